@@ -8,6 +8,7 @@ set(PREHEAT_SANITIZE "" CACHE STRING "A value for -fsanitize=, such as address,u
 
 include(cmake/BuildSettings.cmake)
 include(cmake/Dependencies.cmake)
+include(cmake/Libraries.cmake)
 include(cmake/GpuToolkits.cmake)
 
 add_subdirectory(proto)

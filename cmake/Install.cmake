@@ -27,7 +27,7 @@ foreach(program preheat preheatd preheat-bench)
   install(FILES deploy/packaging/completion.bash
           DESTINATION share/bash-completion/completions RENAME ${program})
 endforeach()
-install(FILES deploy/packaging/preheat.toml daemon/cache/tools.toml DESTINATION share/preheat)
+install(FILES deploy/packaging/preheat.toml daemon/cache/model/tools.toml DESTINATION share/preheat)
 install(DIRECTORY deploy/ansible deploy/grafana deploy/prometheus DESTINATION share/preheat)
 install(FILES README.md DESTINATION share/doc/preheat)
 install(DIRECTORY docs DESTINATION share/doc/preheat)

@@ -14,7 +14,7 @@
 namespace preheat {
 namespace {
 
-constexpr std::string_view digits = "0123456789";
+constexpr std::string_view decimal_digits = "0123456789";
 constexpr std::string_view separators = ",; \t\r\n";
 constexpr std::size_t longest_name = 255;
 constexpr std::size_t longest_number = 18;
@@ -223,8 +223,8 @@ std::string fold_hosts(const std::vector<std::string>& hosts) {
   std::map<std::pair<std::string, std::string>, Numbers> families;
   std::set<std::string> plain;
   for (const auto& host : hosts) {
-    const auto end = host.find_last_of(digits, host.find(':')) + 1;
-    const auto start = end == 0 ? 0 : host.find_last_not_of(digits, end - 1) + 1;
+    const auto end = host.find_last_of(decimal_digits, host.find(':')) + 1;
+    const auto start = end == 0 ? 0 : host.find_last_not_of(decimal_digits, end - 1) + 1;
     if (end == 0 || end - start > longest_number || end - start == host.size()) {
       plain.insert(host);
     } else {

@@ -36,5 +36,8 @@ template <typename Integer = std::uint32_t>
 [[nodiscard]] std::string format_rate(double rate, std::string_view unit);
 /// "12.7 µs", "3.50 s", "2.00 h".
 [[nodiscard]] std::string format_duration(Seconds duration);
+[[nodiscard]] inline std::string format_seconds(double seconds) {
+  return format_duration(Seconds(seconds));
+}
 
 }  // namespace preheat

@@ -2,9 +2,13 @@
 
 #include <grp.h>
 #include <pwd.h>
+#include <sys/prctl.h>
+#include <unistd.h>
 
 #include <cerrno>
 #include <vector>
+
+#include "common/error.h"
 
 namespace preheat {
 namespace {
@@ -47,6 +51,18 @@ std::vector<gid_t> groups_of(uid_t uid) {
     fits = getgrouplist(user->name.c_str(), user->gid, groups.data(), &count) >= 0;
   }
   return groups;
+}
+
+void become_user(uid_t uid, gid_t gid, std::span<const gid_t> groups) {
+  if (geteuid() == uid) return;
+  int parent_death_signal = 0;  // A change of user clears it.
+  prctl(PR_GET_PDEATHSIG, &parent_death_signal);
+  if (setgroups(groups.size(), groups.data()) != 0 || setresgid(gid, gid, gid) != 0 ||
+      setresuid(uid, uid, uid) != 0 || geteuid() != uid) {
+    fail_errno("cannot become uid {}", uid);
+  }
+  prctl(PR_SET_DUMPABLE, 0);
+  prctl(PR_SET_PDEATHSIG, parent_death_signal);
 }
 
 }  // namespace preheat

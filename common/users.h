@@ -1,9 +1,11 @@
-/// Looks users and groups up. These calls may ask a directory server, and so may hang.
+/// Looks users and groups up, and becomes a user. A look-up may ask a directory server, and so may
+/// hang.
 #pragma once
 
 #include <sys/types.h>
 
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -21,5 +23,9 @@ struct User {
 [[nodiscard]] std::optional<gid_t> find_group(const std::string& name);
 /// None for an unknown user.
 [[nodiscard]] std::vector<gid_t> groups_of(uid_t uid);
+
+/// Gives up root for good, and looks nothing up. Afterwards the user can signal this process, but
+/// not trace it. Does nothing in a process that has this uid already.
+void become_user(uid_t uid, gid_t gid, std::span<const gid_t> groups);
 
 }  // namespace preheat

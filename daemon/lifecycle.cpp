@@ -8,11 +8,11 @@
 
 #include "common/installation.h"
 #include "common/run_directory.h"
-#include "daemon/log.h"
+#include "daemon/base/log.h"
 #include "daemon/metrics/endpoint.h"
 #include "daemon/rpc/server.h"
 
-namespace preheat {
+namespace preheat::daemon {
 namespace {
 
 constexpr const char* default_metrics_address = "127.0.0.1:9748";
@@ -169,4 +169,4 @@ void serve(const ConfigSources& sources) {
   log_info("stopping");
 }
 
-}  // namespace preheat
+}  // namespace preheat::daemon

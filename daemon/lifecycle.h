@@ -3,9 +3,9 @@
 
 #include "daemon/config/config.h"
 
-namespace preheat {
+namespace preheat::daemon {
 
 /// Returns once it is told to stop. Must be called before any thread starts.
 void serve(const ConfigSources& sources);
 
-}  // namespace preheat
+}  // namespace preheat::daemon

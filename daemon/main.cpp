@@ -5,7 +5,7 @@
 #include "common/error.h"
 #include "daemon/lifecycle.h"
 
-namespace preheat {
+namespace preheat::daemon {
 namespace {
 
 int run(int count, const char* const* arguments) {
@@ -45,8 +45,8 @@ int run(int count, const char* const* arguments) {
 }
 
 }  // namespace
-}  // namespace preheat
+}  // namespace preheat::daemon
 
 int main(int count, char** arguments) {
-  return preheat::run_program("preheatd", [&] { return preheat::run(count, arguments); });
+  return preheat::run_program("preheatd", [&] { return preheat::daemon::run(count, arguments); });
 }

@@ -16,41 +16,8 @@ target_link_libraries(preheat_cpu_backend
 # Every back end must round alike, so only an explicit multiply-add is fused.
 target_compile_options(preheat_cpu_backend PUBLIC -ffp-contract=off)
 
-add_library(preheat_benchmarks STATIC
-  backend/module.cpp
-  check/check.cpp
-  check/examination.cpp
-  check/memory_patterns.cpp
-  links/diagnosis.cpp
-  links/links.cpp
-  links/pair_probe.cpp
-  links/schedule.cpp
-  mpi/team.cpp
-  reduce/expected.cpp
-  reduce/reduce.cpp
-  roofline/limit.cpp
-  roofline/probes.cpp
-  roofline/roofline.cpp
-  run/benchmark.cpp
-  run/capacity.cpp
-  run/figures.cpp
-  run/hand_over.cpp
-  run/measure.cpp
-  run/output.cpp
-  run/placement.cpp
-  run/spill.cpp
-  run/tuning.cpp
-  run/workload.cpp
-  startup/phases.cpp
-  startup/ptx_workload.cpp
-  startup/scenarios.cpp
-  startup/trial.cpp
-  stencil/decomposition.cpp
-  stencil/light_cone.cpp
-  stencil/stencil.cpp
-  stencil/variant.cpp
-  warm/compiler.cpp
-  warm/cuda_driver.cpp)
+preheat_library(preheat_benchmarks check links mpi reduce roofline run startup stencil warm)
+target_sources(preheat_benchmarks PRIVATE backend/module.cpp)
 target_link_libraries(preheat_benchmarks
   PUBLIC preheat_bench_common preheat_cpu_backend
   PRIVATE MPI::MPI_C ${CMAKE_DL_LIBS})

@@ -4,8 +4,8 @@
 
 #include <csignal>
 
-#include "common/bench/options.h"
-#include "common/bench/request.h"
+#include "common/benchmarks/options.h"
+#include "common/benchmarks/request.h"
 #include "common/messages.h"
 #include "kernels/check/check.h"
 #include "kernels/run/benchmark.h"
@@ -15,7 +15,7 @@
 #include "kernels/startup/trial.h"
 #include "kernels/warm/compiler.h"
 
-namespace preheat {
+namespace preheat::kernels {
 namespace {
 
 struct Invocation {
@@ -144,8 +144,9 @@ int run(int count, const char* const* arguments) {
 }
 
 }  // namespace
-}  // namespace preheat
+}  // namespace preheat::kernels
 
 int main(int count, char** arguments) {
-  return preheat::run_program("preheat-bench", [&] { return preheat::run(count, arguments); });
+  return preheat::run_program("preheat-bench",
+                              [&] { return preheat::kernels::run(count, arguments); });
 }

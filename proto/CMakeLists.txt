@@ -1,13 +1,14 @@
 set(generated ${PROJECT_BINARY_DIR}/generated)
 file(MAKE_DIRECTORY ${generated})
-file(GLOB schemas CONFIGURE_DEPENDS preheat/v1/*.proto)
+file(GLOB schemas CONFIGURE_DEPENDS preheat/v1/*.proto preheat/internal/*.proto)
 
 # preheat_generate(TARGET SUFFIX "SCHEMAS" PROTOC_ARGUMENTS...) makes a library of protoc's output.
 function(preheat_generate target suffix inputs)
   set(outputs)
   foreach(schema IN LISTS inputs)
-    cmake_path(GET schema STEM name)
-    set(stem ${generated}/preheat/v1/${name}${suffix})
+    cmake_path(RELATIVE_PATH schema OUTPUT_VARIABLE name)
+    cmake_path(REMOVE_EXTENSION name)
+    set(stem ${generated}/${name}${suffix})
     add_custom_command(
       OUTPUT ${stem}.cc ${stem}.h
       COMMAND protobuf::protoc -I ${CMAKE_CURRENT_SOURCE_DIR} ${ARGN} ${schema}

@@ -12,6 +12,7 @@ function(preheat_unit_tests name)
   add_executable(${name} ${arg_SOURCES})
   target_link_libraries(${name} PRIVATE ${arg_LIBRARIES} GTest::gmock_main rapidcheck)
   target_compile_options(${name} PRIVATE -O0)  # Halves the time that they take to compile.
+  preheat_compile_by_folder(${name})
   gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60)
 endfunction()
 

@@ -1,7 +1,7 @@
 """Runs clang-tidy on the C++ units that have not passed as they are: tidy.py BUILD [PATH...]
 
-Nearly all of its time goes into the libraries' headers. So the units of one directory are first
-tried as one, and only a group that fails, if only from a clash of names, is taken apart.
+Nearly all of its time goes into the libraries' headers. So the units of one directory are
+checked as one, as the build compiles them.
 """
 
 import functools
@@ -39,6 +39,13 @@ def stamp_of(unit):
     return PASSED / hashlib.sha256(content).hexdigest()
 
 
+def sources_of(compiled):
+    """Our own C++ sources in a compiled file, which may be CMake's list of a folder's sources."""
+    is_list = compiled.parent.name == "Unity"
+    names = re.findall(r'#include "([^"]+)"', compiled.read_text()) if is_list else [compiled]
+    return [Path(name) for name in names if Path(name).suffix == ".cpp"]
+
+
 def flags_of(command):
     words = shlex.split(command)
     paired = [word for pair in itertools.pairwise(words) if pair[0] == "-isystem" for word in pair]
@@ -52,27 +59,22 @@ def check(flags, units):
         group.flush()
         command = [*TIDY, units[0] if len(units) == 1 else group.name, "--", "-w", *flags]
         done = subprocess.run(command, capture_output=True, text=True, check=False)
-    if done.returncode == 0:
-        for unit in units:
-            stamp_of(unit).touch()
-        return ""
-    if len(units) == 1 or "clang-diagnostic-error" not in done.stdout:
+    if done.returncode != 0:
         return done.stdout or done.stderr
-    errors = re.findall(r"^(\S+):\d+:\d+: error: .*clang-diagnostic-error", done.stdout, re.M)
-    clashing = [unit for unit in units[1:] if str(unit) in errors] or units[len(units) // 2 :]
-    rest = [unit for unit in units if unit not in clashing]
-    return check(flags, rest) + check(flags, clashing)
+    for unit in units:
+        stamp_of(unit).touch()
+    return ""
 
 
 def main(build, *wanted):
     PASSED.mkdir(parents=True, exist_ok=True)
     groups, seen = defaultdict(list), set()
     for row in json.loads((Path(build) / "compile_commands.json").read_text()):
-        unit = Path(row["file"])
-        chosen = not wanted or any(unit.is_relative_to(Path(path).resolve()) for path in wanted)
-        if unit.suffix == ".cpp" and chosen and unit not in seen and not stamp_of(unit).exists():
-            seen.add(unit)
-            groups[flags_of(row["command"]), unit.parent].append(unit)
+        for unit in sources_of(Path(row["file"])):
+            chosen = not wanted or any(unit.is_relative_to(Path(path).resolve()) for path in wanted)
+            if chosen and unit not in seen and not stamp_of(unit).exists():
+                seen.add(unit)
+                groups[flags_of(row["command"]), unit.parent].append(unit)
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         complaints = "".join(pool.map(check, [flags for flags, _ in groups], groups.values()))
     print(f"{complaints}clang-tidy: looked at {len(seen)} new or changed units")

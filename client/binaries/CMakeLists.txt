@@ -17,3 +17,5 @@ target_link_libraries(preheat_binary_formats
 
 add_library(preheat_binaries STATIC fit.cpp inspection.cpp libraries.cpp survey.cpp)
 target_link_libraries(preheat_binaries PUBLIC preheat_binary_formats)
+preheat_compile_by_folder(preheat_binaries)
+preheat_compile_by_folder(preheat_binary_formats)

@@ -6,7 +6,7 @@
 #include "common/error.h"
 #include "common/text.h"
 
-namespace preheat {
+namespace preheat::client {
 namespace {
 
 struct GenericTarget {
@@ -139,4 +139,4 @@ std::optional<bool> driver_knows(unsigned branch, PtxIsa isa) {
   return isa < isa_releases.front().isa || branch >= release->first_branch;
 }
 
-}  // namespace preheat
+}  // namespace preheat::client

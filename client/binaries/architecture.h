@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-namespace preheat {
+namespace preheat::client {
 
 /// sm_90, sm_90a or sm_100f.
 struct CudaArch {
@@ -55,4 +55,4 @@ struct PtxIsa {
 /// Nothing when the driver and the ISA are both newer than any that we know.
 [[nodiscard]] std::optional<bool> driver_knows(unsigned branch, PtxIsa isa);
 
-}  // namespace preheat
+}  // namespace preheat::client

@@ -11,7 +11,7 @@
 #include "common/error.h"
 #include "common/text.h"
 
-namespace preheat {
+namespace preheat::client {
 namespace {
 
 using ElfHandle = std::unique_ptr<Elf, decltype(&elf_end)>;
@@ -151,4 +151,4 @@ std::optional<Binary> read_binary(int descriptor) {
   return binary;
 }
 
-}  // namespace preheat
+}  // namespace preheat::client

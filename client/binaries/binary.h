@@ -7,7 +7,7 @@
 
 #include "client/binaries/gpu_code.h"
 
-namespace preheat {
+namespace preheat::client {
 
 /// What the dynamic loader reads.
 struct Linkage {
@@ -34,4 +34,4 @@ struct Binary {
 /// As in Linkage, from the first 20 bytes of a file. Nothing unless it is ELF.
 [[nodiscard]] std::optional<unsigned> machine_of(std::string_view start);
 
-}  // namespace preheat
+}  // namespace preheat::client

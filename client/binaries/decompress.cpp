@@ -9,7 +9,7 @@
 
 #include "common/error.h"
 
-namespace preheat {
+namespace preheat::client {
 namespace {
 
 constexpr std::size_t chunk_bytes = 64 * kibibyte;
@@ -115,4 +115,4 @@ std::uint64_t stream_length(Compression method, const Extent& packed) {
   return decode(method, packed, [](std::string_view) { return true; });
 }
 
-}  // namespace preheat
+}  // namespace preheat::client

@@ -6,7 +6,7 @@
 #include "client/binaries/extent.h"
 #include "common/units.h"
 
-namespace preheat {
+namespace preheat::client {
 
 enum class Compression { none, lz4, zlib, zstd };
 
@@ -25,4 +25,4 @@ constexpr std::uint64_t largest_image_bytes = gibibyte;
 /// The length of the zlib or zstd stream that starts `packed`, which is found by decompressing it.
 [[nodiscard]] std::uint64_t stream_length(Compression method, const Extent& packed);
 
-}  // namespace preheat
+}  // namespace preheat::client

@@ -7,7 +7,7 @@
 
 #include "common/error.h"
 
-namespace preheat {
+namespace preheat::client {
 
 Extent Extent::whole_file(int descriptor) {
   struct stat facts {};
@@ -50,4 +50,4 @@ std::string Extent::head(std::uint64_t most) const {
   return buffer;
 }
 
-}  // namespace preheat
+}  // namespace preheat::client

@@ -9,7 +9,7 @@
 #include <string>
 #include <string_view>
 
-namespace preheat {
+namespace preheat::client {
 
 /// Reaching past the end throws Fault::bad_input, with `what` as the thing that is cut short.
 class Extent {
@@ -46,4 +46,4 @@ class Extent {
   std::uint64_t size_;
 };
 
-}  // namespace preheat
+}  // namespace preheat::client

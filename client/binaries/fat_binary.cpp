@@ -7,7 +7,7 @@
 #include "common/bytes.h"
 #include "common/error.h"
 
-namespace preheat {
+namespace preheat::client {
 namespace {
 
 constexpr std::uint32_t magic_number = 0xBA55ED50;
@@ -123,4 +123,4 @@ bool holds_kernels(const Extent& file, const Module& module) {
   return read_image(file, *smallest).find(mark) != std::string::npos;
 }
 
-}  // namespace preheat
+}  // namespace preheat::client

@@ -4,7 +4,7 @@
 #include "client/binaries/extent.h"
 #include "client/binaries/gpu_code.h"
 
-namespace preheat {
+namespace preheat::client {
 
 [[nodiscard]] bool starts_fat_binary(std::string_view bytes);
 
@@ -18,4 +18,4 @@ namespace preheat {
 /// host code alone.
 [[nodiscard]] bool holds_kernels(const Extent& file, const Module& module);
 
-}  // namespace preheat
+}  // namespace preheat::client

@@ -4,7 +4,7 @@
 
 #include <fmt/core.h>
 
-namespace preheat {
+namespace preheat::client {
 namespace {
 
 using KernelTest = std::function<bool(const Module&)>;
@@ -206,4 +206,4 @@ v1::Fit judge_fit(const Binary& binary, const Target& target, const KernelTest& 
 
 std::uint64_t estimate_cache_bytes(std::uint64_t ptx_bytes) { return 2 * ptx_bytes; }
 
-}  // namespace preheat
+}  // namespace preheat::client

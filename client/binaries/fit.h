@@ -6,7 +6,7 @@
 #include "client/binaries/binary.h"
 #include "preheat/v1/inspect.pb.h"
 
-namespace preheat {
+namespace preheat::client {
 
 /// A kind of GPU.
 struct Target {
@@ -26,4 +26,4 @@ struct Target {
 /// It errs on the large side: Thrust's kernels take 1.5 times their PTX.
 [[nodiscard]] std::uint64_t estimate_cache_bytes(std::uint64_t ptx_bytes);
 
-}  // namespace preheat
+}  // namespace preheat::client

@@ -7,7 +7,7 @@
 #include "client/binaries/architecture.h"
 #include "client/binaries/decompress.h"
 
-namespace preheat {
+namespace preheat::client {
 
 enum class ImageKind { cubin, ptx, lto, amdgcn, spirv };
 
@@ -35,4 +35,4 @@ struct Module {
   bool relocatable = false;
 };
 
-}  // namespace preheat
+}  // namespace preheat::client

@@ -6,14 +6,14 @@
 #include "common/error.h"
 #include "common/text.h"
 
-namespace preheat {
+namespace preheat::client {
 namespace {
 
 constexpr std::string_view compressed_magic = "CCOB";
 /// Room for a thousand targets.
 constexpr std::uint64_t largest_table_bytes = 64 * kibibyte;
 
-struct EntryHeader {
+struct BundleEntryHeader {
   std::uint64_t offset;
   std::uint64_t bytes;
   std::uint64_t id_bytes;
@@ -30,7 +30,7 @@ Module read_table(std::string_view table, std::uint64_t room, std::uint64_t file
   Module module{.platform = Module::Platform::hip, .file_offset = file_offset};
   std::uint64_t position = bundle_magic.size() + sizeof *count;
   for (std::uint64_t index = 0; index < *count; ++index) {
-    const auto entry = read_at<EntryHeader>(table, position);
+    const auto entry = read_at<BundleEntryHeader>(table, position);
     position += sizeof *entry;
     require(entry && holds_range(table, position, entry->id_bytes));
     require(entry->offset <= room && entry->bytes <= room - entry->offset);
@@ -99,4 +99,4 @@ std::optional<Image> image_named(std::string_view id, std::uint64_t bytes) {
                .plain_bytes = bytes};
 }
 
-}  // namespace preheat
+}  // namespace preheat::client

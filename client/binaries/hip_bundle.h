@@ -6,7 +6,7 @@
 #include "client/binaries/extent.h"
 #include "client/binaries/gpu_code.h"
 
-namespace preheat {
+namespace preheat::client {
 
 /// Starts a plain bundle. In an object file made with -fgpu-rdc, it starts a section's name.
 constexpr std::string_view bundle_magic = "__CLANG_OFFLOAD_BUNDLE__";
@@ -20,4 +20,4 @@ constexpr std::string_view bundle_magic = "__CLANG_OFFLOAD_BUNDLE__";
 /// From an id such as hipv4-amdgcn-amd-amdhsa--gfx90a:xnack-. Nothing for the host's entry.
 [[nodiscard]] std::optional<Image> image_named(std::string_view id, std::uint64_t bytes);
 
-}  // namespace preheat
+}  // namespace preheat::client

@@ -6,7 +6,7 @@
 #include "client/binaries/fat_binary.h"
 #include "common/text.h"
 
-namespace preheat {
+namespace preheat::client {
 namespace {
 
 v1::ImageCount::Kind kind_in_message(ImageKind kind) {
@@ -112,4 +112,4 @@ ExitStatus exit_status_of(const v1::Inspection& inspection) {
   return unsettled ? ExitStatus::could_not_tell : ExitStatus::good;
 }
 
-}  // namespace preheat
+}  // namespace preheat::client

@@ -7,7 +7,7 @@
 #include "client/binaries/survey.h"
 #include "common/error.h"
 
-namespace preheat {
+namespace preheat::client {
 
 /// Without a target, images are still listed.
 [[nodiscard]] v1::Inspection inspect(std::span<const SurveyedFile> files,
@@ -17,4 +17,4 @@ namespace preheat {
 /// An unreadable file outweighs a finding, and that a named file without a verdict.
 [[nodiscard]] ExitStatus exit_status_of(const v1::Inspection& inspection);
 
-}  // namespace preheat
+}  // namespace preheat::client

@@ -8,7 +8,7 @@
 #include "common/bytes.h"
 #include "common/text.h"
 
-namespace preheat {
+namespace preheat::client {
 namespace {
 
 std::vector<fs::path> directories_in(std::string_view list, const std::string& origin) {
@@ -93,4 +93,4 @@ std::optional<fs::path> LibraryFinder::find(const std::string& name, const Searc
   return std::nullopt;
 }
 
-}  // namespace preheat
+}  // namespace preheat::client

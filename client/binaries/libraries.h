@@ -9,7 +9,7 @@
 #include "client/binaries/binary.h"
 #include "common/file.h"
 
-namespace preheat {
+namespace preheat::client {
 
 /// Where the libraries of one file are looked for.
 struct SearchPath {
@@ -35,4 +35,4 @@ class LibraryFinder {
   std::multimap<std::string, fs::path> cached_;
 };
 
-}  // namespace preheat
+}  // namespace preheat::client

@@ -11,7 +11,7 @@
 #include "common/error.h"
 #include "common/process.h"
 
-namespace preheat {
+namespace preheat::client {
 namespace {
 
 using Origin = SurveyedFile::Origin;
@@ -119,4 +119,4 @@ std::vector<SurveyedFile> survey(const std::vector<fs::path>& paths) {
   return std::move(surveyor.files);
 }
 
-}  // namespace preheat
+}  // namespace preheat::client

@@ -7,7 +7,7 @@
 #include "client/binaries/binary.h"
 #include "common/file.h"
 
-namespace preheat {
+namespace preheat::client {
 
 struct SurveyedFile {
   enum class Origin { named, in_directory, dependency };
@@ -29,4 +29,4 @@ struct SurveyedFile {
 /// Opens a regular file. Throws Fault::bad_input with the cause alone.
 [[nodiscard]] Descriptor open_binary(const fs::path& path);
 
-}  // namespace preheat
+}  // namespace preheat::client

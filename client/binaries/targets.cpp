@@ -2,13 +2,13 @@
 
 #include <algorithm>
 
-#include "client/connection.h"
+#include "client/rpc/connection.h"
 #include "common/channel.h"
 #include "common/installation.h"
 #include "common/text.h"
-#include "preheat/v1/helper.pb.h"
+#include "preheat/internal/probe.pb.h"
 
-namespace preheat {
+namespace preheat::client {
 namespace {
 
 using namespace std::chrono_literals;
@@ -20,10 +20,10 @@ void probe_gpus(const std::string& nvml_library, v1::NodeStatus& node) {
   Launch launch{.arguments = {sibling_program("preheat-helper"), "probe"},
                 .environment = current_environment()};
   launch.environment["HWLOC_PLUGINS_PATH"] = "";  // Its plug-ins load GPU runtimes.
-  v1::ProbeRequest request;
+  internal::ProbeRequest request;
   request.mutable_devices()->set_sysfs("/sys");
   request.mutable_devices()->set_nvml_library(nvml_library);
-  v1::ProbeResponse response;
+  internal::ProbeResponse response;
   try {
     ChildChannel(launch, mebibyte).call(request, response, after(time_limit));
   } catch (const Error& error) {
@@ -66,4 +66,4 @@ std::vector<Target> targets_among(std::span<const v1::NodeStatus> nodes) {
   return targets;
 }
 
-}  // namespace preheat
+}  // namespace preheat::client

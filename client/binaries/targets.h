@@ -6,7 +6,7 @@
 #include "client/binaries/fit.h"
 #include "preheat/v1/node_service.pb.h"
 
-namespace preheat {
+namespace preheat::client {
 
 /// From this node's daemon. Where none answers, only the GPUs and their problems are filled in, by
 /// a child under a deadline.
@@ -15,4 +15,4 @@ namespace preheat {
 /// One for each architecture, with the oldest driver that any of those GPUs has.
 [[nodiscard]] std::vector<Target> targets_among(std::span<const v1::NodeStatus> nodes);
 
-}  // namespace preheat
+}  // namespace preheat::client

@@ -1,22 +1,22 @@
 #include <csignal>
 
 #include "client/commands/commands.h"
-#include "client/connection.h"
 #include "client/fleet/spread_run.h"
-#include "common/bench/options.h"
-#include "common/bench/summary.h"
+#include "client/rpc/connection.h"
+#include "common/benchmarks/options.h"
+#include "common/benchmarks/summary.h"
 #include "common/units.h"
 
-namespace preheat {
+namespace preheat::client {
 namespace {
 
-struct Arguments {
+struct BenchArguments {
   v1::RunBenchmarkRequest request;
   SpreadRun spread;
   Printer printer;
 };
 
-int run_across_nodes(Arguments& arguments) {
+int run_across_nodes(BenchArguments& arguments) {
   if (arguments.request.request().benchmark() == v1::STARTUP) {
     fail(Fault::bad_input, "startup measures one node; run it there");
   }
@@ -27,7 +27,7 @@ int run_across_nodes(Arguments& arguments) {
   return static_cast<int>(is_good ? ExitStatus::good : ExitStatus::finding);
 }
 
-int run_benchmark(Arguments& arguments) {
+int run_benchmark(BenchArguments& arguments) {
   if (arguments.spread.is_wanted()) return run_across_nodes(arguments);
   // Dying closes the socket, on which the daemon ends every rank. A shell has a background job
   // ignore the signal.
@@ -44,7 +44,7 @@ int run_benchmark(Arguments& arguments) {
 }  // namespace
 
 Command bench_command() {
-  const auto arguments = std::make_shared<Arguments>();
+  const auto arguments = std::make_shared<BenchArguments>();
   return {.name = "bench",
           .help = "Run a verified benchmark through the daemon, or with -w across nodes",
           .options = arguments->spread.with_options(
@@ -55,4 +55,4 @@ Command bench_command() {
                                             [arguments] { return run_benchmark(*arguments); })};
 }
 
-}  // namespace preheat
+}  // namespace preheat::client

@@ -5,12 +5,12 @@
 #include "common/units.h"
 #include "common/users.h"
 
-namespace preheat {
+namespace preheat::client {
 namespace {
 
 using namespace std::chrono_literals;
 
-struct Arguments {
+struct CacheArguments {
   v1::CacheOwner owner;
   v1::PruneCachesRequest prune;
   Fleet fleet;
@@ -81,7 +81,7 @@ std::string render_clear(const v1::ClearCachesResponse& clear) {
 
 /// The daemon keeps a time limit for each user. This one is for a daemon that has frozen.
 template <typename Request, typename Response>
-int ask(const Arguments& arguments, Request request, std::string (*render)(const Response&),
+int ask(const CacheArguments& arguments, Request request, std::string (*render)(const Response&),
         Clock::duration working_time = 2h) {
   *request.mutable_owner() = arguments.owner;
   return ask_and_print<Response>(arguments.fleet, arguments.printer, request, working_time, render);
@@ -90,7 +90,7 @@ int ask(const Arguments& arguments, Request request, std::string (*render)(const
 }  // namespace
 
 Command cache_command() {
-  const auto arguments = std::make_shared<Arguments>();
+  const auto arguments = std::make_shared<CacheArguments>();
   auto& owner = arguments->owner;
   const Command::Option all{"--all", "", "Every user's (operators only)",
                             [&owner](auto) { owner.set_all(true); }};
@@ -129,4 +129,4 @@ Command cache_command() {
            }}}};
 }
 
-}  // namespace preheat
+}  // namespace preheat::client

@@ -3,14 +3,14 @@
 #include "client/commands/commands.h"
 #include "client/fleet/report.h"
 #include "client/fleet/verdict_digest.h"
-#include "common/health/summary.h"
+#include "common/checks/summary.h"
 
-namespace preheat {
+namespace preheat::client {
 namespace {
 
 using namespace std::chrono_literals;
 
-struct Arguments {
+struct CheckArguments {
   bool deep = false;
   bool fresh = false;
   bool resets_baseline = false;
@@ -19,7 +19,7 @@ struct Arguments {
   Printer printer;
 };
 
-int reset_baseline(const Arguments& arguments) {
+int reset_baseline(const CheckArguments& arguments) {
   if (arguments.deep || arguments.fresh) {
     fail(Fault::bad_input, "--reset-baseline measures nothing, so it takes no --deep or --fresh");
   }
@@ -32,7 +32,7 @@ int reset_baseline(const Arguments& arguments) {
       });
 }
 
-int check_fleet(const Arguments& arguments, const v1::CheckRequest& request) {
+int check_fleet(const CheckArguments& arguments, const v1::CheckRequest& request) {
   const auto responses = arguments.fleet.ask<v1::CheckResponse>(request, arguments.deep ? 2h : 65s);
   Answers<v1::Verdict> verdicts{.unanswered = responses.unanswered};
   for (const auto& [node, response] : responses.answered) {
@@ -42,7 +42,7 @@ int check_fleet(const Arguments& arguments, const v1::CheckRequest& request) {
   return static_cast<int>(exit_status_of(verdicts));
 }
 
-int check(const Arguments& arguments) {
+int check(const CheckArguments& arguments) {
   // Dying closes the socket, on which the daemon ends the check. A shell has a background job
   // ignore the signal.
   std::signal(SIGINT, SIG_DFL);
@@ -55,13 +55,13 @@ int check(const Arguments& arguments) {
   const auto deadline = arguments.deep ? Deadline::max() : after(70s);
   const auto verdict = connect_to_this_node().call<v1::CheckResponse>(request, deadline).verdict();
   arguments.printer.print(verdict, [](const v1::Verdict& shown) { return summarize(shown); });
-  return static_cast<int>(exit_status_of(verdict));
+  return static_cast<int>(verdict_exit_status(verdict));
 }
 
 }  // namespace
 
 Command check_command() {
-  const auto arguments = std::make_shared<Arguments>();
+  const auto arguments = std::make_shared<CheckArguments>();
   const auto add_gpus = [arguments](std::string_view text) {
     if (split(text, ", ").empty()) fail(Fault::bad_input, "it names no GPU");
     arguments->gpus.emplace_back(text);
@@ -84,4 +84,4 @@ Command check_command() {
           }};
 }
 
-}  // namespace preheat
+}  // namespace preheat::client

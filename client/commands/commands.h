@@ -6,7 +6,7 @@
 #include "client/output/printer.h"
 #include "common/command_line.h"
 
-namespace preheat {
+namespace preheat::client {
 
 [[nodiscard]] Command status_command();
 [[nodiscard]] Command check_command();
@@ -27,4 +27,4 @@ namespace preheat {
 [[nodiscard]] Command examine_command();
 [[nodiscard]] Command hook_command();
 
-}  // namespace preheat
+}  // namespace preheat::client

@@ -2,12 +2,12 @@
 
 #include "client/commands/commands.h"
 
-namespace preheat {
+namespace preheat::client {
 namespace {
 
 using namespace std::chrono_literals;
 
-struct Arguments {
+struct DoctorArguments {
   std::string config_file;
   Seconds timeout = 10s;
   Printer printer;
@@ -22,7 +22,7 @@ Seconds parse_timeout(std::string_view text) {
 }  // namespace
 
 Command doctor_command() {
-  const auto arguments = std::make_shared<Arguments>();
+  const auto arguments = std::make_shared<DoctorArguments>();
   return {.name = "doctor",
           .help = "Check this node's set-up, and say how to mend each fault",
           .options = {{"--config", "FILE",
@@ -45,4 +45,4 @@ Command examine_command() {
           }};
 }
 
-}  // namespace preheat
+}  // namespace preheat::client

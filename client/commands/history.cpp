@@ -1,17 +1,17 @@
 #include "client/commands/commands.h"
 #include "client/fleet/history_digest.h"
 #include "client/fleet/report.h"
-#include "common/bench/summary.h"
-#include "common/health/summary.h"
+#include "common/benchmarks/summary.h"
+#include "common/checks/summary.h"
 #include "common/table.h"
 #include "common/units.h"
 
-namespace preheat {
+namespace preheat::client {
 namespace {
 
 using namespace std::chrono_literals;
 
-struct Arguments {
+struct HistoryArguments {
   v1::ListHistoryRequest request;
   Fleet fleet;
   Printer printer;
@@ -72,7 +72,7 @@ std::string render_history(const v1::ListHistoryResponse& history) {
   return tables.empty() ? "No results yet; preheat bench makes one.\n" : join(tables, "\n");
 }
 
-int show_history(const Arguments& arguments) {
+int show_history(const HistoryArguments& arguments) {
   if (!arguments.fleet.is_named()) {
     arguments.printer.print(
         connect_to_this_node().call<v1::ListHistoryResponse>(arguments.request, after(10s)),
@@ -90,7 +90,7 @@ int show_history(const Arguments& arguments) {
 }  // namespace
 
 Command history_command() {
-  const auto arguments = std::make_shared<Arguments>();
+  const auto arguments = std::make_shared<HistoryArguments>();
   auto& request = arguments->request;
   return {.name = "history",
           .help = "List the stored results, newest first",
@@ -103,4 +103,4 @@ Command history_command() {
           .action = [arguments] { return show_history(*arguments); }};
 }
 
-}  // namespace preheat
+}  // namespace preheat::client

@@ -2,7 +2,7 @@
 #include "client/hooks/hooks.h"
 #include "client/hooks/task_prolog.h"
 
-namespace preheat {
+namespace preheat::client {
 
 Command hook_command() {
   return {
@@ -19,4 +19,4 @@ Command hook_command() {
            .action = run_health_check}}};
 }
 
-}  // namespace preheat
+}  // namespace preheat::client

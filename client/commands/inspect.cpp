@@ -6,10 +6,10 @@
 #include "client/output/inspection_text.h"
 #include "common/cuda_cache.h"
 
-namespace preheat {
+namespace preheat::client {
 namespace {
 
-struct Arguments {
+struct InspectArguments {
   std::vector<fs::path> paths;
   std::vector<Target> targets;
   std::string driver;
@@ -17,7 +17,7 @@ struct Arguments {
   Printer printer;
 };
 
-void add_architectures(Arguments& arguments, std::string_view list) {
+void add_architectures(InspectArguments& arguments, std::string_view list) {
   const auto names = split(list, ",; ");
   for (const auto name : names.empty() ? std::vector{list} : names) {
     const auto arch = parse_gpu_arch(name);
@@ -27,7 +27,7 @@ void add_architectures(Arguments& arguments, std::string_view list) {
   }
 }
 
-void set_driver(Arguments& arguments, std::string_view version) {
+void set_driver(InspectArguments& arguments, std::string_view version) {
   if (!driver_branch(version)) {
     fail(Fault::bad_input, "\"{}\" is no version of NVIDIA's driver; write it like 535.183.01",
          version);
@@ -35,7 +35,7 @@ void set_driver(Arguments& arguments, std::string_view version) {
   arguments.driver = printable(version);
 }
 
-int run(const Arguments& arguments) {
+int run(const InspectArguments& arguments) {
   std::vector<v1::NodeStatus> nodes;
   std::vector<v1::Unanswered> unanswered;
   if (arguments.fleet.is_named()) {
@@ -73,7 +73,7 @@ int run(const Arguments& arguments) {
 }  // namespace
 
 Command inspect_command() {
-  const auto arguments = std::make_shared<Arguments>();
+  const auto arguments = std::make_shared<InspectArguments>();
   return {.name = "inspect",
           .help = "Tell whether binaries are native to a GPU, would be compiled, or would fail",
           .options = arguments->fleet.with_options(
@@ -94,4 +94,4 @@ Command inspect_command() {
           .action = [arguments] { return run(*arguments); }};
 }
 
-}  // namespace preheat
+}  // namespace preheat::client

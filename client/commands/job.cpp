@@ -3,16 +3,16 @@
 #include "client/commands/commands.h"
 #include "client/fleet/job_search.h"
 
-namespace preheat {
+namespace preheat::client {
 namespace {
 
-struct Arguments {
+struct JobArguments {
   std::string id;
   Fleet fleet;
   Printer printer;
 };
 
-int show_job(const Arguments& arguments) {
+int show_job(const JobArguments& arguments) {
   const auto report = find_job(arguments.id, arguments.fleet);
   arguments.printer.print(report, render_job_report);
   std::vector unanswered(report.unanswered().begin(), report.unanswered().end());
@@ -27,7 +27,7 @@ int show_job(const Arguments& arguments) {
 }  // namespace
 
 Command job_command() {
-  const auto arguments = std::make_shared<Arguments>();
+  const auto arguments = std::make_shared<JobArguments>();
   return {
       .name = "job",
       .help = "Tell what a job hit, compiled and waited for",
@@ -41,4 +41,4 @@ Command job_command() {
       .action = [arguments] { return show_job(*arguments); }};
 }
 
-}  // namespace preheat
+}  // namespace preheat::client

@@ -1,8 +1,8 @@
 #include "client/commands/commands.h"
-#include "client/connection.h"
+#include "client/rpc/connection.h"
 #include "common/run_directory.h"
 
-namespace preheat {
+namespace preheat::client {
 
 using namespace std::chrono_literals;
 
@@ -23,4 +23,4 @@ Command record_share_command() {
           }};
 }
 
-}  // namespace preheat
+}  // namespace preheat::client

@@ -4,16 +4,16 @@
 #include "client/report/output_file.h"
 #include "client/report/page.h"
 
-namespace preheat {
+namespace preheat::client {
 namespace {
 
-struct Arguments {
+struct ReportArguments {
   fs::path output;
   Fleet fleet;
   Printer printer;
 };
 
-int make_report(const Arguments& arguments) {
+int make_report(const ReportArguments& arguments) {
   require_writable(arguments.output);
   const auto report = gather_report(arguments.fleet);
   const Assessment assessment(report);
@@ -29,7 +29,7 @@ int make_report(const Arguments& arguments) {
 }  // namespace
 
 Command report_command() {
-  const auto arguments = std::make_shared<Arguments>();
+  const auto arguments = std::make_shared<ReportArguments>();
   const auto set_output = [&output = arguments->output](std::string_view text) {
     if (text.empty()) fail(Fault::bad_input, "it is empty");
     if (text == "-") fail(Fault::bad_input, "the page goes to a file; name one");
@@ -46,4 +46,4 @@ Command report_command() {
           .action = [arguments] { return make_report(*arguments); }};
 }
 
-}  // namespace preheat
+}  // namespace preheat::client

@@ -4,10 +4,10 @@
 #include "client/launch/managed_job.h"
 #include "client/output/job_text.h"
 
-namespace preheat {
+namespace preheat::client {
 namespace {
 
-struct Arguments {
+struct RunArguments {
   std::vector<std::string> command;
   /// The options are variables, so that a batch job can set them too.
   Environment environment = current_environment();
@@ -15,7 +15,7 @@ struct Arguments {
   bool quiet = false;
 };
 
-int run(const Arguments& arguments) {
+int run_job(const RunArguments& arguments) {
   Foreground foreground;
   if (arguments.warm) {
     warm_before_running(arguments.command.front(), arguments.environment, arguments.quiet);
@@ -34,7 +34,7 @@ int run(const Arguments& arguments) {
 }  // namespace
 
 Command run_command() {
-  const auto arguments = std::make_shared<Arguments>();
+  const auto arguments = std::make_shared<RunArguments>();
   const auto tools = [arguments](const char* option, const char* variable, const char* help) {
     const auto append = [arguments, variable](std::string_view text) {
       auto& list = arguments->environment[variable];
@@ -53,8 +53,8 @@ Command run_command() {
                    [arguments](auto) { arguments->environment["PREHEAT_MULTI_NODE"] = "1"; }},
                   flag("--warm", "First compile the command's PTX in parallel", arguments->warm),
                   flag("-q,--quiet", "Print no summary at the end", arguments->quiet)},
-      .action = [arguments] { return run(*arguments); },
+      .action = [arguments] { return run_job(*arguments); },
       .remainder = &arguments->command};
 }
 
-}  // namespace preheat
+}  // namespace preheat::client

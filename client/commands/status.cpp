@@ -3,12 +3,12 @@
 #include "client/fleet/status_digest.h"
 #include "client/output/status_text.h"
 
-namespace preheat {
+namespace preheat::client {
 namespace {
 
 using namespace std::chrono_literals;
 
-struct Arguments {
+struct StatusArguments {
   Fleet fleet;
   Printer printer;
 };
@@ -22,7 +22,7 @@ int show_this_node(const Printer& printer) {
   return 0;
 }
 
-int show_fleet(const Arguments& arguments) {
+int show_fleet(const StatusArguments& arguments) {
   auto answers = arguments.fleet.ask<v1::GetStatusResponse>(v1::GetStatusRequest());
   v1::FleetStatus report;
   for (auto& [node, response] : answers.answered) {
@@ -37,7 +37,7 @@ int show_fleet(const Arguments& arguments) {
 }  // namespace
 
 Command status_command() {
-  const auto arguments = std::make_shared<Arguments>();
+  const auto arguments = std::make_shared<StatusArguments>();
   return {.name = "status",
           .help = "Show the node's devices and where its caches are",
           .options = arguments->fleet.with_options({arguments->printer.option()}),
@@ -47,4 +47,4 @@ Command status_command() {
           }};
 }
 
-}  // namespace preheat
+}  // namespace preheat::client

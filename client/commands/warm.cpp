@@ -4,17 +4,17 @@
 #include "client/output/inspection_text.h"
 #include "common/error.h"
 
-namespace preheat {
+namespace preheat::client {
 namespace {
 
-struct Arguments {
+struct WarmArguments {
   std::vector<fs::path> paths;
   std::optional<unsigned> workers;
   WarmOptions options{.environment = current_environment()};
   Printer printer;
 };
 
-ExitStatus run(const Arguments& arguments) {
+ExitStatus run(const WarmArguments& arguments) {
   Slots slots(arguments.workers, environment_variable("MAKEFLAGS"));
   const auto files = survey(arguments.paths);
   const auto report = warm(files, slots, arguments.options);
@@ -30,7 +30,7 @@ ExitStatus run(const Arguments& arguments) {
 }  // namespace
 
 Command warm_command() {
-  const auto arguments = std::make_shared<Arguments>();
+  const auto arguments = std::make_shared<WarmArguments>();
   auto& options = arguments->options;
   return {.name = "warm",
           .help = "Compile ahead, in parallel, what binaries would have the CUDA driver compile",
@@ -49,4 +49,4 @@ Command warm_command() {
           .action = [arguments] { return static_cast<int>(run(*arguments)); }};
 }
 
-}  // namespace preheat
+}  // namespace preheat::client

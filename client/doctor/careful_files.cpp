@@ -13,7 +13,7 @@
 
 #include "common/error.h"
 
-namespace preheat::doctor {
+namespace preheat::client::doctor {
 namespace {
 
 constexpr uid_t nobody = 65534;
@@ -132,4 +132,4 @@ std::vector<fs::path> glob_carefully(const std::string& pattern) {
   return paths;
 }
 
-}  // namespace preheat::doctor
+}  // namespace preheat::client::doctor

@@ -9,7 +9,7 @@
 
 #include "common/file.h"
 
-namespace preheat::doctor {
+namespace preheat::client::doctor {
 
 /// Who, besides root, may be able to change a path.
 struct Trust {
@@ -43,4 +43,4 @@ class Caution {
   return text.find_first_of("*?[") != std::string_view::npos;
 }
 
-}  // namespace preheat::doctor
+}  // namespace preheat::client::doctor

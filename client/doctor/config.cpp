@@ -8,10 +8,10 @@
 #include "common/run_directory.h"
 #include "common/text.h"
 
-namespace preheat::doctor {
+namespace preheat::client::doctor {
 namespace {
 
-constexpr Topic topic{"config"};
+constexpr Topic config_topic{"config"};
 
 const Setting* find(const Setting& document, std::string_view table, std::string_view key) {
   const auto* parent = table.empty() ? &document : document.find(table);
@@ -31,23 +31,24 @@ Finding judge_trouble(const fs::path& file, const Error& error) {
   std::string_view cause = error.what();
   if (cause.starts_with(refusal)) {
     cause.remove_prefix(refusal.size());
-    return topic.fault(cause, "correct that, and then: systemctl reload-or-restart preheatd");
+    return config_topic.fault(cause,
+                              "correct that, and then: systemctl reload-or-restart preheatd");
   }
   if (error.fault() == Fault::not_found) {
-    return topic.fault(cause, "make the file, or name another with --config");
+    return config_topic.fault(cause, "make the file, or name another with --config");
   }
-  return topic.could_not_tell(
+  return config_topic.could_not_tell(
       cause, error.fault() == Fault::denied ? "as root: chmod a+r " + file.string() : "");
 }
 
 }  // namespace
 
-v1::ExaminedConfig read_config(const Setting& document) {
+internal::ExaminedConfig read_config(const Setting& document) {
   const auto text = [&](std::string_view table, std::string_view key, const char* otherwise) {
     const auto* setting = find(document, table, key);
     return setting == nullptr ? otherwise : std::string(trim(setting->text()));
   };
-  v1::ExaminedConfig config;
+  internal::ExaminedConfig config;
   config.set_run_dir(text("", "run_dir", system_run_directory.c_str()));
   config.set_local_dir(text("", "local_dir", ""));
   if (const auto store = text("", "shared_store", ""); lower_case(store) != "off") {
@@ -79,15 +80,15 @@ Findings examine_config(Known& known) {
   const bool is_absent = fs::status(file, absence).type() == fs::file_type::not_found;
   if (file == "/dev/null" || (named.empty() && is_absent)) {
     known.mutable_config()->set_is_known(true);
-    return {topic.ok(fmt::format("there is no {}, so the defaults hold",
-                                 named.empty() ? file.string() : "file"))};
+    return {config_topic.ok(fmt::format("there is no {}, so the defaults hold",
+                                        named.empty() ? file.string() : "file"))};
   }
   known.mutable_config()->set_has_file(true);
   // It names a library and a program, which the daemon and the doctor would run as root.
   if (const auto who = who_else_controls(file); geteuid() == 0 && !who.empty() && !is_absent) {
-    return {
-        topic.fault(fmt::format("others could run code as root through {}: {}", file.string(), who),
-                    "let only root change the file and the directories above it")};
+    return {config_topic.fault(
+        fmt::format("others could run code as root through {}: {}", file.string(), who),
+        "let only root change the file and the directories above it")};
   }
   try {
     const auto text = read_carefully(file, mebibyte);
@@ -98,7 +99,7 @@ Findings examine_config(Known& known) {
   }
   known.mutable_config()->set_is_known(true);
   known.mutable_config()->set_has_file(true);
-  return {topic.ok(file.string() + " is valid")};
+  return {config_topic.ok(file.string() + " is valid")};
 }
 
-}  // namespace preheat::doctor
+}  // namespace preheat::client::doctor

@@ -4,12 +4,12 @@
 #include "client/doctor/examination.h"
 #include "common/toml/document.h"
 
-namespace preheat::doctor {
+namespace preheat::client::doctor {
 
 /// For a document that the daemon accepts. An empty one gives the defaults.
-[[nodiscard]] v1::ExaminedConfig read_config(const Setting& document);
+[[nodiscard]] internal::ExaminedConfig read_config(const Setting& document);
 
 /// Looks at $PREHEAT_CONFIG, or else the system's file, and fills in `known.config`.
 [[nodiscard]] Findings examine_config(Known& known);
 
-}  // namespace preheat::doctor
+}  // namespace preheat::client::doctor

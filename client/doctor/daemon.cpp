@@ -5,20 +5,20 @@
 
 #include <algorithm>
 
-#include "client/connection.h"
-#include "common/bench/local_ranks.h"
+#include "client/rpc/connection.h"
+#include "common/benchmarks/local_ranks.h"
 #include "common/process.h"
 #include "common/run_directory.h"
 #include "common/text.h"
 
-namespace preheat::doctor {
+namespace preheat::client::doctor {
 namespace {
 
-constexpr Topic topic{"daemon"};
+constexpr Topic daemon_topic{"daemon"};
 constexpr std::string_view see_log = "journalctl -u preheatd";
 
 /// The kernel tells this even of a daemon that is frozen.
-void describe_listener(const fs::path& run_directory, v1::ExaminedDaemon& daemon) {
+void describe_listener(const fs::path& run_directory, internal::ExaminedDaemon& daemon) {
   const auto address = socket_address(run_directory);
   const Descriptor link(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
   ucred peer{};
@@ -43,7 +43,7 @@ void describe_listener(const fs::path& run_directory, v1::ExaminedDaemon& daemon
 }
 
 /// False when nothing listens there.
-bool ask(const fs::path& run_directory, Deadline deadline, v1::ExaminedDaemon& daemon) {
+bool ask(const fs::path& run_directory, Deadline deadline, internal::ExaminedDaemon& daemon) {
   try {
     *daemon.mutable_status() = Connection::local(run_directory)
                                    .call<v1::GetStatusResponse>(v1::GetStatusRequest(), deadline)
@@ -64,33 +64,35 @@ Finding judge_absence(const Known& known, uid_t caller) {
   const auto start = fmt::format("systemctl enable --now preheatd; if it stops again: {}", see_log);
   switch (known.slurm().role()) {
     case v1::DoctorReport::COMPUTE_NODE:
-      return topic.fault(absence + ", so jobs get no caches and no check", start);
-    case v1::DoctorReport::LOGIN_NODE: return topic.skipped("only compute nodes need one");
+      return daemon_topic.fault(absence + ", so jobs get no caches and no check", start);
+    case v1::DoctorReport::LOGIN_NODE: return daemon_topic.skipped("only compute nodes need one");
     case v1::DoctorReport::WITHOUT_SLURM:
       if (caller == 0 || daemon.is_named() || known.config().has_file()) {
-        return topic.fault(absence, start);
+        return daemon_topic.fault(absence, start);
       }
-      return topic.skipped("none is running, and preheat run starts one of your own");
-    default: return topic.could_not_tell(absence + ", and this may be a login node", start);
+      return daemon_topic.skipped("none is running, and preheat run starts one of your own");
+    default: return daemon_topic.could_not_tell(absence + ", and this may be a login node", start);
   }
 }
 
 /// Some end in their own way out, after a semicolon.
 Finding judge_problem(std::string_view problem) {
   // It may have been a step to the right time, and nothing that an operator does takes it back.
-  if (problem.starts_with("the clock jumped")) return topic.ok(problem);
+  if (problem.starts_with("the clock jumped")) return daemon_topic.ok(problem);
   if (problem.starts_with("not reloaded")) {
-    return topic.fault(problem, "correct the file and reload, or: systemctl restart preheatd");
+    return daemon_topic.fault(problem,
+                              "correct the file and reload, or: systemctl restart preheatd");
   }
   if (const auto end = problem.find("; "); end != std::string_view::npos) {
-    return topic.fault(problem.substr(0, end), problem.substr(end + 2));
+    return daemon_topic.fault(problem.substr(0, end), problem.substr(end + 2));
   }
-  return topic.fault(problem, fmt::format("see that the daemon's directories have room and can be "
-                                          "written; {} has more",
-                                          see_log));
+  return daemon_topic.fault(problem,
+                            fmt::format("see that the daemon's directories have room and can be "
+                                        "written; {} has more",
+                                        see_log));
 }
 
-std::string describe(const v1::ExaminedDaemon& daemon) {
+std::string describe(const internal::ExaminedDaemon& daemon) {
   const auto& status = daemon.status();
   auto text =
       fmt::format("preheatd {} answers at {}; metrics are {}", status.version(),
@@ -126,8 +128,9 @@ Findings examine_daemon(Known& known) {
 Findings judge_daemon(const Known& known, uid_t caller, std::string_view version) {
   const auto& daemon = known.daemon();
   if (!daemon.objection().empty()) {
-    return {topic.fault(fmt::format("cannot use {}: {}", daemon.run_dir(), daemon.objection()),
-                        "let only the daemon's user change it and the directories above it")};
+    return {
+        daemon_topic.fault(fmt::format("cannot use {}: {}", daemon.run_dir(), daemon.objection()),
+                           "let only the daemon's user change it and the directories above it")};
   }
   if (!daemon.listens() || (daemon.is_private() && is_compute_node(known))) {
     return {judge_absence(known, caller)};
@@ -135,27 +138,28 @@ Findings judge_daemon(const Known& known, uid_t caller, std::string_view version
   const auto restart =
       daemon.uid() == 0 ? std::string(restart_daemon) : "end it and start it again";
   if (!daemon.has_status()) {
-    return {topic.fault(daemon.pid() == 0
-                            ? daemon.error()
-                            : fmt::format("{} (pid {})", daemon.error(), daemon.pid()),
-                        fmt::format("{}; for the cause: {}", restart, see_log))};
+    return {daemon_topic.fault(daemon.pid() == 0
+                                   ? daemon.error()
+                                   : fmt::format("{} (pid {})", daemon.error(), daemon.pid()),
+                               fmt::format("{}; for the cause: {}", restart, see_log))};
   }
   Findings findings;
   if (daemon.uid() != 0 && is_compute_node(known)) {
-    findings.push_back(
-        topic.fault(fmt::format("preheatd runs as uid {}, and so serves no hook", daemon.uid()),
-                    "run it as root"));
+    findings.push_back(daemon_topic.fault(
+        fmt::format("preheatd runs as uid {}, and so serves no hook", daemon.uid()),
+        "run it as root"));
   }
   if (daemon.status().version() != version) {
-    findings.push_back(topic.fault(fmt::format("preheatd {} is running, and this preheat is {}",
-                                               daemon.status().version(), version),
-                                   restart));
+    findings.push_back(
+        daemon_topic.fault(fmt::format("preheatd {} is running, and this preheat is {}",
+                                       daemon.status().version(), version),
+                           restart));
   }
   for (const auto& problem : daemon.status().problems()) {
     if (!is_about_devices(problem)) findings.push_back(judge_problem(problem));
   }
-  if (findings.empty()) findings.push_back(topic.ok(describe(daemon)));
+  if (findings.empty()) findings.push_back(daemon_topic.ok(describe(daemon)));
   return findings;
 }
 
-}  // namespace preheat::doctor
+}  // namespace preheat::client::doctor

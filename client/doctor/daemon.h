@@ -3,7 +3,7 @@
 
 #include "client/doctor/examination.h"
 
-namespace preheat::doctor {
+namespace preheat::client::doctor {
 
 /// Fills in `known.daemon`. It has no findings, since those depend on the node's role.
 [[nodiscard]] Findings examine_daemon(Known& known);
@@ -13,4 +13,4 @@ namespace preheat::doctor {
 /// Whether one of a status's problems is the driver's topic, and not the daemon's.
 [[nodiscard]] bool is_about_devices(std::string_view problem);
 
-}  // namespace preheat::doctor
+}  // namespace preheat::client::doctor

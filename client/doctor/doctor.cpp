@@ -20,7 +20,7 @@
 #include "common/run_directory.h"
 #include "common/text.h"
 
-namespace preheat::doctor {
+namespace preheat::client::doctor {
 namespace {
 
 using namespace std::chrono_literals;
@@ -149,4 +149,4 @@ void answer_examination() {
   parent.send(known);
 }
 
-}  // namespace preheat::doctor
+}  // namespace preheat::client::doctor

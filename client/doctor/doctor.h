@@ -6,7 +6,7 @@
 #include "client/doctor/finding.h"
 #include "common/units.h"
 
-namespace preheat::doctor {
+namespace preheat::client::doctor {
 
 /// `config_file` is empty for $PREHEAT_CONFIG, or else the system's file.
 [[nodiscard]] v1::DoctorReport examine_node(const std::string& config_file, Seconds timeout);
@@ -14,4 +14,4 @@ namespace preheat::doctor {
 /// The child's side.
 void answer_examination();
 
-}  // namespace preheat::doctor
+}  // namespace preheat::client::doctor

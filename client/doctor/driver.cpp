@@ -12,12 +12,12 @@
 #include "common/channel.h"
 #include "common/installation.h"
 #include "common/text.h"
-#include "preheat/v1/helper.pb.h"
+#include "preheat/internal/probe.pb.h"
 
-namespace preheat::doctor {
+namespace preheat::client::doctor {
 namespace {
 
-constexpr Topic topic{"driver"};
+constexpr Topic driver_topic{"driver"};
 
 std::vector<Card> cards_in(const fs::path& sysfs) {
   std::vector<Card> cards;
@@ -46,10 +46,10 @@ v1::Inventory probe(const Known& known, const std::string& nvml_library) {
   Launch launch{.arguments = {sibling_program("preheat-helper"), "probe"},
                 .environment = current_environment()};
   launch.environment["HWLOC_PLUGINS_PATH"] = "";  // Its plug-ins load GPU runtimes.
-  v1::ProbeRequest request;
+  internal::ProbeRequest request;
   request.mutable_devices()->set_sysfs(known.config().sysfs());
   request.mutable_devices()->set_nvml_library(nvml_library);
-  v1::ProbeResponse response;
+  internal::ProbeResponse response;
   try {
     ChildChannel(launch, mebibyte).call(request, response, deadline_of(known));
   } catch (const Error& error) {
@@ -100,13 +100,13 @@ Finding judge_unlisted(const Card& card) {
   const bool is_nvidia = card.vendor == v1::NVIDIA;
   const auto gpu = fmt::format("the {} GPU at {}", name_of(card.vendor), card.address);
   if (card.driver == (is_nvidia ? "nvidia" : "amdgpu")) {
-    return topic.fault(
+    return driver_topic.fault(
         gpu + " has its driver, and is not listed",
         is_nvidia
             ? "install the driver's libnvidia-ml.so.1, or name it in nvml_library under [inventory]"
             : "see why /sys/class/kfd lacks it: dmesg | grep -i -e kfd -e amdgpu");
   }
-  return topic.fault(
+  return driver_topic.fault(
       card.driver.empty() ? gpu + " has no driver" : gpu + " is held by " + card.driver,
       fmt::format("install {}'s driver, and then: modprobe {}", name_of(card.vendor),
                   is_nvidia ? "nvidia" : "amdgpu"));
@@ -122,7 +122,7 @@ const char* mend_for(std::string_view problem) {
 void judge_count(const Known& known, unsigned listed, Findings& faults) {
   const auto require = [&](unsigned wanted, const char* source) {
     if (listed >= wanted) return;
-    faults.push_back(topic.fault(
+    faults.push_back(driver_topic.fault(
         fmt::format("{} has {}, and the driver lists {}", source, counted(wanted, "GPU"), listed),
         fmt::format("look for the lost GPU in dmesg and lspci, or correct {}", source)));
   };
@@ -137,10 +137,10 @@ Findings judge_driver(const Known& known, const DriverFacts& facts) {
   Findings faults;
   for (const auto& problem : facts.inventory.problems()) {
     if (problem.find("slow to answer") != std::string::npos) {
-      faults.push_back(
-          topic.could_not_tell(problem, "try again; a driver that hangs is a fault after a while"));
+      faults.push_back(driver_topic.could_not_tell(
+          problem, "try again; a driver that hangs is a fault after a while"));
     } else if (!facts.is_confined || !problem.ends_with("hidden from us")) {
-      faults.push_back(topic.fault(problem, mend_for(problem)));
+      faults.push_back(driver_topic.fault(problem, mend_for(problem)));
     }
   }
   if (faults.empty() && !facts.is_confined) {
@@ -154,20 +154,20 @@ Findings judge_driver(const Known& known, const DriverFacts& facts) {
   }
   for (const auto& [vendor, trouble] : facts.back_end_troubles) {
     if (trouble.empty()) continue;
-    faults.push_back(topic.fault(
+    faults.push_back(driver_topic.fault(
         fmt::format("the {} GPUs cannot be checked: {}", name_of(vendor), trouble),
         vendor == v1::NVIDIA ? "install a preheat that was built with the CUDA toolkit"
                              : "install ROCm's HIP runtime, and a preheat that was built with it"));
   }
   if (!faults.empty()) return faults;
   if (gpus.empty())
-    return {topic.skipped(facts.is_confined ? "this job has no GPU" : "there is no GPU")};
+    return {driver_topic.skipped(facts.is_confined ? "this job has no GPU" : "there is no GPU")};
   std::set<std::string> kinds;
   for (const auto& gpu : gpus) {
     kinds.insert(gpu.driver().empty() ? gpu.model() : gpu.model() + " with driver " + gpu.driver());
   }
-  return {topic.ok(fmt::format("{}: {}", counted(gpus.size(), "GPU"),
-                               join(std::vector(kinds.begin(), kinds.end()), ", ")))};
+  return {driver_topic.ok(fmt::format("{}: {}", counted(gpus.size(), "GPU"),
+                                      join(std::vector(kinds.begin(), kinds.end()), ", ")))};
 }
 
 Findings examine_driver(Known& known) {
@@ -181,4 +181,4 @@ Findings examine_driver(Known& known) {
   return judge_driver(known, facts);
 }
 
-}  // namespace preheat::doctor
+}  // namespace preheat::client::doctor

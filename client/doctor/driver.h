@@ -5,7 +5,7 @@
 
 #include "client/doctor/examination.h"
 
-namespace preheat::doctor {
+namespace preheat::client::doctor {
 
 /// A GPU on the PCI bus that is meant for computing.
 struct Card {
@@ -28,4 +28,4 @@ struct DriverFacts {
 
 [[nodiscard]] Findings judge_driver(const Known& known, const DriverFacts& facts);
 
-}  // namespace preheat::doctor
+}  // namespace preheat::client::doctor

@@ -5,11 +5,11 @@
 #include "client/doctor/finding.h"
 #include "common/deadline.h"
 #include "common/units.h"
-#include "preheat/v1/examination.pb.h"
+#include "preheat/internal/doctor.pb.h"
 
-namespace preheat::doctor {
+namespace preheat::client::doctor {
 
-using Known = v1::Examination;
+using Known = internal::Examination;
 
 /// For one wait of an examination.
 [[nodiscard]] inline Deadline deadline_of(const Known& known) {
@@ -28,4 +28,4 @@ using Known = v1::Examination;
 inline constexpr std::string_view restart_daemon = "systemctl restart preheatd";
 inline constexpr std::string_view config_is_unknown = "the configuration could not be used";
 
-}  // namespace preheat::doctor
+}  // namespace preheat::client::doctor

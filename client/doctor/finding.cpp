@@ -5,7 +5,7 @@
 #include "common/table.h"
 #include "common/text.h"
 
-namespace preheat::doctor {
+namespace preheat::client::doctor {
 namespace {
 
 Finding make(std::string_view topic, Finding::Outcome outcome, std::string_view detail,
@@ -73,4 +73,4 @@ std::string render(const v1::DoctorReport& report) {
                      table.render(2));
 }
 
-}  // namespace preheat::doctor
+}  // namespace preheat::client::doctor

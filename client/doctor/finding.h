@@ -8,7 +8,7 @@
 #include "common/error.h"
 #include "preheat/v1/doctor.pb.h"
 
-namespace preheat::doctor {
+namespace preheat::client::doctor {
 
 using Finding = v1::DoctorFinding;
 using Findings = std::vector<Finding>;
@@ -27,4 +27,4 @@ struct Topic {
 [[nodiscard]] ExitStatus exit_status_of(const v1::DoctorReport& report);
 [[nodiscard]] std::string render(const v1::DoctorReport& report);
 
-}  // namespace preheat::doctor
+}  // namespace preheat::client::doctor

@@ -9,7 +9,7 @@
 #include "common/process.h"
 #include "common/text.h"
 
-namespace preheat::doctor {
+namespace preheat::client::doctor {
 namespace {
 
 constexpr std::size_t most_files = 500;
@@ -141,4 +141,4 @@ Trail follow_hook(const std::vector<fs::path>& programs, bool may_be_patterns,
   return trail;
 }
 
-}  // namespace preheat::doctor
+}  // namespace preheat::client::doctor

@@ -7,7 +7,7 @@
 #include "client/doctor/careful_files.h"
 #include "client/doctor/script.h"
 
-namespace preheat::doctor {
+namespace preheat::client::doctor {
 
 /// A file on the way.
 struct Step {
@@ -38,4 +38,4 @@ struct Trail {
 [[nodiscard]] Trail follow_hook(const std::vector<fs::path>& programs, bool may_be_patterns,
                                 std::string_view word, Trust trust);
 
-}  // namespace preheat::doctor
+}  // namespace preheat::client::doctor

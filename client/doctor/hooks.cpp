@@ -9,7 +9,7 @@
 #include "common/text.h"
 #include "common/users.h"
 
-namespace preheat::doctor {
+namespace preheat::client::doctor {
 namespace {
 
 bool is(const Hook& hook, const Hook& other) { return hook.key == other.key; }
@@ -20,7 +20,7 @@ std::string shipped_script(const Known& known, const Hook& hook) {
   return fmt::format("{}/{}", own.empty() ? "/etc/preheat/slurm" : own, hook.topic.name);
 }
 
-std::vector<std::string> named_for(const Hook& hook, const v1::SlurmOptions& options) {
+std::vector<std::string> named_for(const Hook& hook, const internal::SlurmOptions& options) {
   if (takes_patterns(hook)) {
     const auto& names = is(hook, prolog) ? options.prologs() : options.epilogs();
     return {names.begin(), names.end()};
@@ -198,4 +198,4 @@ Findings examine_hooks(Known& known) {
   return findings;
 }
 
-}  // namespace preheat::doctor
+}  // namespace preheat::client::doctor

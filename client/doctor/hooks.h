@@ -4,7 +4,7 @@
 #include "client/doctor/examination.h"
 #include "client/doctor/hook_trail.h"
 
-namespace preheat::doctor {
+namespace preheat::client::doctor {
 
 struct Hook {
   /// Also the name of its script.
@@ -29,4 +29,4 @@ inline constexpr Hook health_check{
 /// `trail` is what was found from the programs that slurm.conf names for the hook.
 [[nodiscard]] Findings judge_hook(const Known& known, const Hook& hook, const Trail& trail);
 
-}  // namespace preheat::doctor
+}  // namespace preheat::client::doctor

@@ -8,14 +8,14 @@
 
 #include "client/doctor/daemon.h"
 #include "client/doctor/slurm.h"
-#include "common/bench/bench_output.h"
-#include "common/bench/local_ranks.h"
+#include "common/benchmarks/bench_output.h"
+#include "common/benchmarks/local_ranks.h"
 #include "common/digest.h"
 #include "common/installation.h"
 #include "common/messages.h"
 #include "common/scratch_directory.h"
 
-namespace preheat::doctor {
+namespace preheat::client::doctor {
 namespace {
 
 constexpr Topic mpi{"mpi"};
@@ -127,4 +127,4 @@ Findings examine_srun(Known& known) {
   return {ending ? judge_mpi_plugins(listing) : srun.could_not_tell("it did not answer in time")};
 }
 
-}  // namespace preheat::doctor
+}  // namespace preheat::client::doctor

@@ -3,7 +3,7 @@
 
 #include "client/doctor/examination.h"
 
-namespace preheat::doctor {
+namespace preheat::client::doctor {
 
 /// Has two ranks add a few numbers on the CPU, out of sight of the GPUs. Nothing is recorded.
 [[nodiscard]] Findings examine_mpi(Known& known);
@@ -14,4 +14,4 @@ namespace preheat::doctor {
 /// `listing` is what `srun --mpi=list` prints.
 [[nodiscard]] Finding judge_mpi_plugins(std::string_view listing);
 
-}  // namespace preheat::doctor
+}  // namespace preheat::client::doctor

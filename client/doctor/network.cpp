@@ -1,10 +1,10 @@
 #include "client/doctor/network.h"
 
-#include "client/connection.h"
-#include "common/fleet/warrant.h"
+#include "client/rpc/connection.h"
+#include "common/fleet/munge_credential.h"
 #include "common/run_directory.h"
 
-namespace preheat::doctor {
+namespace preheat::client::doctor {
 namespace {
 
 constexpr Topic munge{"munge"};
@@ -43,7 +43,7 @@ Findings examine_munge(Known& known) {
                             ? known.slurm().options().munge_socket()
                             : find_route({.port = 1, .tls_authority_file = "off"}).munge_socket;
     const v1::GetStatusRequest request;
-    std::ignore = redeem_warrant(issue_warrant(request, "", socket), request, socket);
+    std::ignore = decode_credential(encode_credential(request, "", socket), request, socket);
   } catch (const Error& error) {
     return {judge_munge(known, error.what())};
   }
@@ -88,4 +88,4 @@ Findings examine_fleet(Known& known) {
   return {judge_listener(listen, "")};
 }
 
-}  // namespace preheat::doctor
+}  // namespace preheat::client::doctor

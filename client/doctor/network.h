@@ -3,7 +3,7 @@
 
 #include "client/doctor/examination.h"
 
-namespace preheat::doctor {
+namespace preheat::client::doctor {
 
 /// Has munged make a credential and take it back.
 [[nodiscard]] Findings examine_munge(Known& known);
@@ -14,4 +14,4 @@ namespace preheat::doctor {
 [[nodiscard]] Finding judge_munge(const Known& known, std::string_view failure);
 [[nodiscard]] Finding judge_listener(std::string_view address, std::string_view failure);
 
-}  // namespace preheat::doctor
+}  // namespace preheat::client::doctor

@@ -7,7 +7,7 @@
 #include "client/doctor/careful_files.h"
 #include "common/text.h"
 
-namespace preheat::doctor {
+namespace preheat::client::doctor {
 namespace {
 
 using Variables = std::map<std::string, std::string, std::less<>>;
@@ -135,4 +135,4 @@ Script read_script(std::string_view text, std::string_view hook, const fs::path&
   return script;
 }
 
-}  // namespace preheat::doctor
+}  // namespace preheat::client::doctor

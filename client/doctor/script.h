@@ -9,7 +9,7 @@
 
 #include "common/file.h"
 
-namespace preheat::doctor {
+namespace preheat::client::doctor {
 
 struct Script {
   /// The program of preheat's that it runs for the hook in question, or else empty.
@@ -31,4 +31,4 @@ struct Script {
 [[nodiscard]] Script read_script(std::string_view text, std::string_view hook,
                                  const fs::path& file);
 
-}  // namespace preheat::doctor
+}  // namespace preheat::client::doctor

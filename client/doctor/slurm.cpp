@@ -9,10 +9,10 @@
 #include "common/run_directory.h"
 #include "common/text.h"
 
-namespace preheat::doctor {
+namespace preheat::client::doctor {
 namespace {
 
-constexpr Topic topic{"slurm"};
+constexpr Topic slurm_topic{"slurm"};
 
 std::optional<fs::path> find_scontrol() {
   return find_program("scontrol", environment_variable("PATH") + ":" + std::string(hook_path));
@@ -49,7 +49,7 @@ std::string ask(std::vector<std::string> arguments, Deadline deadline) {
 
 /// Nodes may also join without a line in slurm.conf, which the controller knows.
 void find_role(const SlurmConf& conf, bool controller_answers, Deadline deadline,
-               v1::ExaminedSlurm& slurm) {
+               internal::ExaminedSlurm& slurm) {
   const auto in_a_job = environment_variable("SLURMD_NODENAME");
   const auto host = in_a_job.empty() ? short_host_name() : in_a_job;
   auto gpus = gres_gpus_of(conf, host);
@@ -85,20 +85,20 @@ bool is_same_program(const std::string& typed, const std::string& running) {
   return typed == running || (!typed.starts_with('/') && running.ends_with("/" + typed));
 }
 
-Finding compare(v1::ExaminedSlurm& slurm, const v1::SlurmOptions& running) {
+Finding compare(internal::ExaminedSlurm& slurm, const internal::SlurmOptions& running) {
   auto& options = *slurm.mutable_options();
   keep_what_runs(*options.mutable_prologs(), running.prologs_size());
   keep_what_runs(*options.mutable_epilogs(), running.epilogs_size());
   const auto keys = differences(options, running);
-  if (keys.empty()) return topic.ok("the controller runs with the hooks of " + slurm.file());
-  return topic.fault(
+  if (keys.empty()) return slurm_topic.ok("the controller runs with the hooks of " + slurm.file());
+  return slurm_topic.fault(
       fmt::format("the controller and {} differ in {}", slurm.file(), join(keys, ", ")),
       "give the controller and every node the same slurm.conf, and then: scontrol reconfigure");
 }
 
-Findings without_slurm(v1::ExaminedSlurm& slurm, std::string_view why) {
+Findings without_slurm(internal::ExaminedSlurm& slurm, std::string_view why) {
   slurm.set_role(v1::DoctorReport::WITHOUT_SLURM);
-  return {topic.skipped(why)};
+  return {slurm_topic.skipped(why)};
 }
 
 }  // namespace
@@ -116,9 +116,9 @@ Findings examine_slurm(Known& known) {
       conf = parse_slurm_conf(file, read_files);
     } catch (const Error& error) {
       // scontrol would only wait a minute for the same file.
-      return {topic.fault(error.what(),
-                          "every user must be able to read slurm.conf and what it "
-                          "includes; $SLURM_CONF names another place")};
+      return {slurm_topic.fault(error.what(),
+                                "every user must be able to read slurm.conf and what it "
+                                "includes; $SLURM_CONF names another place")};
     }
     slurm.set_file(printable(file.string()));
     *slurm.mutable_options() = options_of(conf);
@@ -132,7 +132,7 @@ Findings examine_slurm(Known& known) {
       return without_slurm(slurm, "Slurm's commands are here, but no slurm.conf and no controller");
     }
     find_role(conf, false, deadline, slurm);
-    return {topic.could_not_tell(
+    return {slurm_topic.could_not_tell(
         fmt::format("cannot ask the controller{}: {}",
                     file.empty() ? "" : " whether it runs with " + file.string(), cause),
         "see whether slurmctld is up, and has this node's MUNGE key: scontrol ping")};
@@ -140,11 +140,11 @@ Findings examine_slurm(Known& known) {
   find_role(file.empty() ? shown : conf, true, deadline, slurm);
   if (!file.empty()) return {compare(slurm, options_of(shown))};
   *slurm.mutable_options() = options_of(shown);
-  return {topic.ok("there is no slurm.conf here, so these are the controller's settings")};
+  return {slurm_topic.ok("there is no slurm.conf here, so these are the controller's settings")};
 }
 
-std::vector<std::string> differences(const v1::SlurmOptions& file,
-                                     const v1::SlurmOptions& running) {
+std::vector<std::string> differences(const internal::SlurmOptions& file,
+                                     const internal::SlurmOptions& running) {
   std::vector<std::string> keys;
   const auto note = [&](const char* key, bool is_same) {
     if (!is_same) keys.emplace_back(key);
@@ -191,4 +191,4 @@ Findings judge_requeue(const Known& known) {
   return faults;
 }
 
-}  // namespace preheat::doctor
+}  // namespace preheat::client::doctor

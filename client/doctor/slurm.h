@@ -3,15 +3,15 @@
 
 #include "client/doctor/examination.h"
 
-namespace preheat::doctor {
+namespace preheat::client::doctor {
 
 /// Fills in `known.slurm`: from slurm.conf, which is what slurmd reads, or else from the
 /// controller.
 [[nodiscard]] Findings examine_slurm(Known& known);
 
 /// The keys that the controller has otherwise than the file.
-[[nodiscard]] std::vector<std::string> differences(const v1::SlurmOptions& file,
-                                                   const v1::SlurmOptions& running);
+[[nodiscard]] std::vector<std::string> differences(const internal::SlurmOptions& file,
+                                                   const internal::SlurmOptions& running);
 
 /// The finding on a topic that needs Slurm's options, when there are none.
 [[nodiscard]] Finding without_options(const Known& known, Topic about);
@@ -23,4 +23,4 @@ inline constexpr std::string_view hook_path = "/usr/local/bin:/usr/bin:/opt/slur
 inline constexpr std::string_view then_reconfigure =
     "in slurm.conf, and then: scontrol reconfigure";
 
-}  // namespace preheat::doctor
+}  // namespace preheat::client::doctor

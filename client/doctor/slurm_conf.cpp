@@ -7,7 +7,7 @@
 #include "common/host_list.h"
 #include "common/text.h"
 
-namespace preheat::doctor {
+namespace preheat::client::doctor {
 namespace {
 
 using Pairs = std::vector<std::pair<std::string, std::string>>;
@@ -122,8 +122,8 @@ SlurmConf parse_shown_config(std::string_view text) {
   return conf;
 }
 
-v1::SlurmOptions options_of(const SlurmConf& conf) {
-  v1::SlurmOptions options;
+internal::SlurmOptions options_of(const SlurmConf& conf) {
+  internal::SlurmOptions options;
   for (const auto& [key, values] : conf.values) {
     for (const auto& value : values) {
       if (key == "prolog" && !value.empty()) options.add_prologs(value);
@@ -162,4 +162,4 @@ std::optional<unsigned> gres_gpus_of(const SlurmConf& conf, std::string_view hos
   return std::nullopt;
 }
 
-}  // namespace preheat::doctor
+}  // namespace preheat::client::doctor

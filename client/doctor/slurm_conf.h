@@ -8,9 +8,9 @@
 #include <vector>
 
 #include "common/file.h"
-#include "preheat/v1/examination.pb.h"
+#include "preheat/internal/doctor.pb.h"
 
-namespace preheat::doctor {
+namespace preheat::client::doctor {
 
 struct SlurmConf {
   /// By key in lower case: every value that it was given, in order.
@@ -29,9 +29,9 @@ using ReadFiles = std::function<std::map<fs::path, std::string>(const fs::path&)
 [[nodiscard]] SlurmConf parse_slurm_conf(const fs::path& file, const ReadFiles& read);
 [[nodiscard]] SlurmConf parse_shown_config(std::string_view text);
 
-[[nodiscard]] v1::SlurmOptions options_of(const SlurmConf& conf);
+[[nodiscard]] internal::SlurmOptions options_of(const SlurmConf& conf);
 
 /// The GPUs in the GRES of the node with this name or host name, if there is one.
 [[nodiscard]] std::optional<unsigned> gres_gpus_of(const SlurmConf& conf, std::string_view host);
 
-}  // namespace preheat::doctor
+}  // namespace preheat::client::doctor

@@ -10,10 +10,10 @@
 #include "common/messages.h"
 #include "common/run_directory.h"
 
-namespace preheat::doctor {
+namespace preheat::client::doctor {
 namespace {
 
-constexpr Topic topic{"storage"};
+constexpr Topic storage_topic{"storage"};
 
 /// Where it does not exist yet, the part that does.
 std::optional<Volume> look_at(const fs::path& directory) {
@@ -45,7 +45,7 @@ std::string another_place() {
 
 Finding judge_placement(const v1::CachePlacement& cache, bool path_leads_there) {
   if (!cache.unmanaged_reason().empty()) {
-    return topic.fault(
+    return storage_topic.fault(
         "jobs get no caches: " + cache.unmanaged_reason(),
         cache.directory().empty()
             ? "preheat status shows each candidate; " + another_place()
@@ -53,16 +53,17 @@ Finding judge_placement(const v1::CachePlacement& cache, bool path_leads_there) 
                           cache.directory()));
   }
   if (!path_leads_there) {
-    return topic.fault(
+    return storage_topic.fault(
         fmt::format("the daemon has the caches in {}, and {} does not lead there from here",
                     cache.directory(), cache.path()),
         fmt::format("if it has a mount or a /tmp of its own, {}", another_place()));
   }
   const auto chosen = std::ranges::find_if(cache.candidates(), &v1::StorageCandidate::chosen);
-  if (chosen == cache.candidates().end()) return topic.ok("caches are in " + cache.directory());
-  return topic.ok(fmt::format("caches are in {} ({}, {}), and may take {}", cache.directory(),
-                              name_of(chosen->kind()), chosen->file_system(),
-                              format_bytes(cache.limit().bytes())));
+  if (chosen == cache.candidates().end())
+    return storage_topic.ok("caches are in " + cache.directory());
+  return storage_topic.ok(fmt::format("caches are in {} ({}, {}), and may take {}",
+                                      cache.directory(), preheat::name_of(chosen->kind()),
+                                      chosen->file_system(), format_bytes(cache.limit().bytes())));
 }
 
 }  // namespace
@@ -71,20 +72,21 @@ Finding judge_storage(const Known& known, const std::optional<Volume>& volume) {
   if (known.daemon().has_status()) {
     return judge_placement(known.daemon().status().cache(), volume.has_value());
   }
-  if (is_only_a_client(known)) return topic.skipped("no jobs run here");
-  if (!volume) return topic.skipped("the daemon chooses it when it starts");
+  if (is_only_a_client(known)) return storage_topic.skipped("no jobs run here");
+  if (!volume) return storage_topic.skipped("the daemon chooses it when it starts");
   if (!volume->objection.empty()) {
-    return topic.fault(fmt::format("cannot use {}: {}", volume->directory, volume->objection),
-                       another_place());
+    return storage_topic.fault(
+        fmt::format("cannot use {}: {}", volume->directory, volume->objection), another_place());
   }
   const auto reserve = known.config().has_reserve_bytes()
                            ? known.config().reserve_bytes()
                            : std::min(5 * gibibyte, volume->capacity_bytes / 10);
   const auto room =
       fmt::format("{} has {} free", volume->directory, format_bytes(volume->free_bytes));
-  if (volume->free_bytes >= reserve) return topic.ok(room);
-  return topic.fault(fmt::format("{}, less than the reserve of {}", room, format_bytes(reserve)),
-                     "make room there, or lower reserve under [cache]");
+  if (volume->free_bytes >= reserve) return storage_topic.ok(room);
+  return storage_topic.fault(
+      fmt::format("{}, less than the reserve of {}", room, format_bytes(reserve)),
+      "make room there, or lower reserve under [cache]");
 }
 
 Findings examine_storage(Known& known) {
@@ -103,4 +105,4 @@ Findings examine_storage(Known& known) {
   return {judge_storage(known, looks ? look_at(directory) : std::nullopt)};
 }
 
-}  // namespace preheat::doctor
+}  // namespace preheat::client::doctor

@@ -5,7 +5,7 @@
 
 #include "client/doctor/examination.h"
 
-namespace preheat::doctor {
+namespace preheat::client::doctor {
 
 /// A directory as the doctor sees it, which is also how jobs do.
 struct Volume {
@@ -21,4 +21,4 @@ struct Volume {
 /// `volume` is absent when the jobs' path leads nowhere, and no other directory is named.
 [[nodiscard]] Finding judge_storage(const Known& known, const std::optional<Volume>& volume);
 
-}  // namespace preheat::doctor
+}  // namespace preheat::client::doctor

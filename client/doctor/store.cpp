@@ -6,17 +6,17 @@
 
 #include <csignal>
 
-#include "client/connection.h"
 #include "client/doctor/careful_files.h"
+#include "client/rpc/connection.h"
 #include "common/digest.h"
 #include "common/store_template.h"
 #include "common/text.h"
 #include "common/users.h"
 
-namespace preheat::doctor {
+namespace preheat::client::doctor {
 namespace {
 
-constexpr Topic topic{"store"};
+constexpr Topic store_topic{"store"};
 
 fs::path directory_of(const std::string& store, uid_t uid) {
   try {
@@ -26,7 +26,7 @@ fs::path directory_of(const std::string& store, uid_t uid) {
   }
 }
 
-StoreDirectory look_at(const fs::path& path) {
+StoreDirectory look_at_store(const fs::path& path) {
   struct stat facts {};
   const int error = stat(path.c_str(), &facts) != 0 ? errno : S_ISDIR(facts.st_mode) ? 0 : ENOTDIR;
   return {.path = path, .error = error, .owner = facts.st_uid, .mode = facts.st_mode & 07777};
@@ -46,11 +46,12 @@ std::string try_writing(const fs::path& directory) {
 }
 
 StoreDirectory try_own_directory(const fs::path& path) {
-  auto directory = look_at(path);
+  auto directory = look_at_store(path);
   if (directory.error == 0 && directory.owner == geteuid()) directory.refusal = try_writing(path);
   if (directory.error != ENOENT) return directory;
   auto above = path.parent_path();
-  while (above.has_relative_path() && look_at(above).error == ENOENT) above = above.parent_path();
+  while (above.has_relative_path() && look_at_store(above).error == ENOENT)
+    above = above.parent_path();
   if (access(above.c_str(), W_OK | X_OK) != 0) {
     directory.refusal = fmt::format("{}: {}", above.string(), describe_errno(errno));
   }
@@ -60,10 +61,10 @@ StoreDirectory try_own_directory(const fs::path& path) {
 Finding look_as_root(const std::string& store) {
   const auto common = common_part_of(store);
   if (common.empty()) {
-    return topic.skipped(store + " is each user's own, so run preheat doctor as a user");
+    return store_topic.skipped(store + " is each user's own, so run preheat doctor as a user");
   }
   const Caution caution(common);
-  auto directory = look_at(common);
+  auto directory = look_at_store(common);
   // Others may have no right to list it, and then it is not known to be empty.
   if (std::error_code error; directory.error == 0) directory.is_empty = fs::is_empty(common, error);
   return judge_common_directory(directory);
@@ -78,7 +79,8 @@ std::optional<Finding> ask_about_attempts(const Known& known) {
     return judge_attempts(Connection::local(caches.parent_path())
                               .call<v1::ListCachesResponse>(request, deadline_of(known)));
   } catch (const Error& error) {
-    return topic.could_not_tell(fmt::format("cannot ask how sharing has gone: {}", error.what()));
+    return store_topic.could_not_tell(
+        fmt::format("cannot ask how sharing has gone: {}", error.what()));
   }
 }
 
@@ -93,51 +95,56 @@ fs::path common_part_of(std::string_view store) {
 Finding judge_common_directory(const StoreDirectory& directory) {
   const auto& path = directory.path;
   if (directory.error == EACCES) {
-    return topic.could_not_tell("root may not look at " + path, "run preheat doctor as a user");
+    return store_topic.could_not_tell("root may not look at " + path,
+                                      "run preheat doctor as a user");
   }
   if (directory.error != 0) {
-    return topic.fault(
+    return store_topic.fault(
         fmt::format("{}: {}", path, describe_errno(directory.error)),
         "mount the shared file system; if it is mounted: install -d -m 1777 " + path);
   }
   if ((directory.mode & S_IWOTH) != 0 && (directory.mode & S_ISVTX) == 0) {
-    return topic.fault(fmt::format("anybody can move another user's directory in {} away", path),
-                       "chmod 1777 " + path);
+    return store_topic.fault(
+        fmt::format("anybody can move another user's directory in {} away", path),
+        "chmod 1777 " + path);
   }
   if ((directory.mode & (S_IWOTH | S_IWGRP)) != 0) {
-    return topic.ok(fmt::format("users can make their directories in {}", path));
+    return store_topic.ok(fmt::format("users can make their directories in {}", path));
   }
   if (directory.is_empty) {
-    return topic.fault(
+    return store_topic.fault(
         fmt::format("{} is empty, and users cannot make their directories in it", path),
         "mount the shared file system; if it is mounted: chmod 1777 " + path);
   }
-  return topic.ok(fmt::format("{} serves the users who have a directory in it", path));
+  return store_topic.ok(fmt::format("{} serves the users who have a directory in it", path));
 }
 
 Finding judge_own_directory(const StoreDirectory& directory, uid_t user) {
   const auto& path = directory.path;
   if (directory.error == ENOENT) {
-    if (directory.refusal.empty()) return topic.ok(path + " can be made when you first publish");
-    return topic.fault(fmt::format("you cannot make {}: {}", path, directory.refusal),
-                       "have the shared file system mounted, and the directory above of mode 1777");
+    if (directory.refusal.empty())
+      return store_topic.ok(path + " can be made when you first publish");
+    return store_topic.fault(
+        fmt::format("you cannot make {}: {}", path, directory.refusal),
+        "have the shared file system mounted, and the directory above of mode 1777");
   }
   if (directory.error != 0) {
-    return topic.fault(fmt::format("{}: {}", path, describe_errno(directory.error)),
-                       "see that its file system is mounted, and that it is a directory of yours");
+    return store_topic.fault(
+        fmt::format("{}: {}", path, describe_errno(directory.error)),
+        "see that its file system is mounted, and that it is a directory of yours");
   }
   if (directory.owner != user) {
-    return topic.fault(
+    return store_topic.fault(
         fmt::format("{} belongs to uid {}, and so is not used", path, directory.owner),
         "have an operator remove it, since its packs cannot be trusted");
   }
   if ((directory.mode & (S_IWGRP | S_IWOTH)) != 0) {
-    return topic.fault(fmt::format("others can write to {}, and so it is not used", path),
-                       "chmod 700 " + path);
+    return store_topic.fault(fmt::format("others can write to {}, and so it is not used", path),
+                             "chmod 700 " + path);
   }
-  if (directory.refusal.empty()) return topic.ok(path + " is yours alone, and takes a file");
-  return topic.fault(fmt::format("cannot write to {}: {}", path, directory.refusal),
-                     "see to its mode, your quota, and that it is not mounted read-only");
+  if (directory.refusal.empty()) return store_topic.ok(path + " is yours alone, and takes a file");
+  return store_topic.fault(fmt::format("cannot write to {}: {}", path, directory.refusal),
+                           "see to its mode, your quota, and that it is not mounted read-only");
 }
 
 std::optional<Finding> judge_attempts(const v1::ListCachesResponse& caches) {
@@ -147,7 +154,7 @@ std::optional<Finding> judge_attempts(const v1::ListCachesResponse& caches) {
     if (!cache.store_problem().empty() && failing++ == 0) first = &cache;
   }
   if (first == nullptr) return std::nullopt;
-  return topic.fault(
+  return store_topic.fault(
       fmt::format("the last try failed for {}; uid {}: {}", counted(failing, "user"), first->uid(),
                   first->store_problem()),
       fmt::format("remove that cause, and then: preheat cache sync --user {}", first->uid()));
@@ -155,10 +162,11 @@ std::optional<Finding> judge_attempts(const v1::ListCachesResponse& caches) {
 
 Findings examine_store(Known& known) {
   const bool has_status = known.daemon().has_status();
-  if (!has_status && !known.config().is_known()) return {topic.could_not_tell(config_is_unknown)};
+  if (!has_status && !known.config().is_known())
+    return {store_topic.could_not_tell(config_is_unknown)};
   const auto& store =
       has_status ? known.daemon().status().cache().shared_store() : known.config().shared_store();
-  if (store.empty()) return {topic.skipped("sharing is off; shared_store turns it on")};
+  if (store.empty()) return {store_topic.skipped("sharing is off; shared_store turns it on")};
   Findings findings;
   try {
     findings.push_back(
@@ -168,11 +176,11 @@ Findings examine_store(Known& known) {
   } catch (const Error& error) {
     findings.push_back(
         error.fault() == Fault::not_found
-            ? topic.fault(error.what(), "give it one, or use only {uid} in shared_store")
-            : topic.could_not_tell(error.what()));
+            ? store_topic.fault(error.what(), "give it one, or use only {uid} in shared_store")
+            : store_topic.could_not_tell(error.what()));
   }
   if (const auto attempts = ask_about_attempts(known)) findings.push_back(*attempts);
   return findings;
 }
 
-}  // namespace preheat::doctor
+}  // namespace preheat::client::doctor

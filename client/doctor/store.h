@@ -8,7 +8,7 @@
 #include "client/doctor/examination.h"
 #include "common/file.h"
 
-namespace preheat::doctor {
+namespace preheat::client::doctor {
 
 struct StoreDirectory {
   std::string path;
@@ -31,4 +31,4 @@ struct StoreDirectory {
 /// What the daemon's own attempts have met, if anything.
 [[nodiscard]] std::optional<Finding> judge_attempts(const v1::ListCachesResponse& caches);
 
-}  // namespace preheat::doctor
+}  // namespace preheat::client::doctor

@@ -5,12 +5,12 @@
 #include <future>
 
 #include "client/fleet/slurm.h"
-#include "common/fleet/warrant.h"
+#include "common/fleet/munge_credential.h"
 #include "common/host_list.h"
 #include "common/text.h"
 #include "common/units.h"
 
-namespace preheat {
+namespace preheat::client {
 namespace {
 
 using namespace std::chrono_literals;
@@ -59,7 +59,7 @@ v1::Unanswered unanswered_for(const std::string& node, const Error& error) {
   entry.set_reason(printable(error.what()));
   if (error.fault() == Fault::not_found) {
     entry.set_kind(v1::Unanswered::NOT_FOUND);
-  } else if (exit_status_of(error) == ExitStatus::bad_input) {
+  } else if (preheat::exit_status_of(error) == ExitStatus::bad_input) {
     entry.set_kind(v1::Unanswered::REFUSED);
   }
   return entry;
@@ -117,7 +117,7 @@ std::vector<v1::Unanswered> Fleet::visit(const Visitor& visitor) const {
   const auto common_deadline = after(timeout_);
   const auto route = find_route(route_flags_);
   // A missing munged is then told once, and not for each node.
-  std::ignore = issue_warrant(v1::Warrant(), "", route.munge_socket);
+  std::ignore = encode_credential(v1::Warrant(), "", route.munge_socket);
 
   Directory directory(route);
   std::vector<std::optional<v1::Unanswered>> failures(hosts_.size());
@@ -151,4 +151,4 @@ ExitStatus exit_status_of(const std::vector<v1::Unanswered>& unanswered) {
   return some_failed ? ExitStatus::could_not_tell : ExitStatus::bad_input;
 }
 
-}  // namespace preheat
+}  // namespace preheat::client

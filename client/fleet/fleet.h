@@ -6,12 +6,12 @@
 #include <string>
 #include <vector>
 
-#include "client/connection.h"
-#include "client/fleet/route.h"
+#include "client/rpc/connection.h"
+#include "client/rpc/route.h"
 #include "common/command_line.h"
 #include "preheat/v1/fleet.pb.h"
 
-namespace preheat {
+namespace preheat::client {
 
 /// Both lists are in the order of the host list.
 template <typename Response>
@@ -69,4 +69,4 @@ class Fleet {
 /// Good when there are none, bad input when each refused the request, and else could not tell.
 [[nodiscard]] ExitStatus exit_status_of(const std::vector<v1::Unanswered>& unanswered);
 
-}  // namespace preheat
+}  // namespace preheat::client

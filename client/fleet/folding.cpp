@@ -8,7 +8,7 @@
 #include "common/host_list.h"
 #include "common/text.h"
 
-namespace preheat {
+namespace preheat::client {
 namespace {
 
 struct Group {
@@ -57,4 +57,4 @@ std::string render_unanswered(const std::vector<v1::Unanswered>& unanswered) {
   return text;
 }
 
-}  // namespace preheat
+}  // namespace preheat::client

@@ -6,7 +6,7 @@
 
 #include "preheat/v1/fleet.pb.h"
 
-namespace preheat {
+namespace preheat::client {
 
 struct NodeText {
   std::string node;
@@ -25,4 +25,4 @@ struct NodeText {
 /// "gpu[01-08] (8 nodes)", or "gpu01".
 [[nodiscard]] std::string describe_nodes(const std::vector<std::string>& nodes);
 
-}  // namespace preheat
+}  // namespace preheat::client

@@ -5,12 +5,12 @@
 #include <set>
 
 #include "client/fleet/verdict_digest.h"
-#include "common/bench/summary.h"
+#include "common/benchmarks/summary.h"
 #include "common/messages.h"
 #include "common/table.h"
 #include "common/units.h"
 
-namespace preheat {
+namespace preheat::client {
 namespace {
 
 struct Latest {
@@ -93,4 +93,4 @@ std::string render_fleet_history(const Answers<v1::ListHistoryResponse>& answers
   return text + fmt::format("No operator's result on {}\n", describe_nodes(without_results));
 }
 
-}  // namespace preheat
+}  // namespace preheat::client

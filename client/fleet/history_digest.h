@@ -3,10 +3,10 @@
 
 #include "client/fleet/fleet.h"
 
-namespace preheat {
+namespace preheat::client {
 
 /// Holds each node's latest result of each kind against the fleet's median. Nodes within a tenth of
 /// it fold into one row. Users' results are left out, since a user can send any figures.
 [[nodiscard]] std::string render_fleet_history(const Answers<v1::ListHistoryResponse>& answers);
 
-}  // namespace preheat
+}  // namespace preheat::client

@@ -9,7 +9,7 @@
 #include "common/process.h"
 #include "common/text.h"
 
-namespace preheat {
+namespace preheat::client {
 namespace {
 
 using namespace std::chrono_literals;
@@ -140,4 +140,4 @@ std::string render_job_report(const v1::JobReport& report) {
   return text;
 }
 
-}  // namespace preheat
+}  // namespace preheat::client

@@ -3,7 +3,7 @@
 
 #include "client/fleet/fleet.h"
 
-namespace preheat {
+namespace preheat::client {
 
 /// Slurm says which nodes those are, unless the fleet is named. This node is asked through its
 /// socket, so a job that ran here alone needs neither Slurm nor the TCP listener.
@@ -12,4 +12,4 @@ namespace preheat {
 /// Each job in turn, with the nodes on which it fared alike folded together.
 [[nodiscard]] std::string render_job_report(const v1::JobReport& report);
 
-}  // namespace preheat
+}  // namespace preheat::client

@@ -1,6 +1,6 @@
 #include "client/fleet/report.h"
 
-namespace preheat {
+namespace preheat::client {
 
 void add_answer(v1::FleetReport& report, const std::string& node,
                 const google::protobuf::Message& answer) {
@@ -17,4 +17,4 @@ void add_answer(v1::FleetReport& report, const std::string& node,
   throw std::logic_error("FleetReport has no field for " + answer.GetTypeName());
 }
 
-}  // namespace preheat
+}  // namespace preheat::client

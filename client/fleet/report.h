@@ -6,7 +6,7 @@
 #include "client/output/printer.h"
 #include "preheat/v1/fleet_report.pb.h"
 
-namespace preheat {
+namespace preheat::client {
 
 /// Into the field of FleetReport.Node that has the answer's type.
 void add_answer(v1::FleetReport& report, const std::string& node,
@@ -43,4 +43,4 @@ template <typename Response, typename Render>
   return static_cast<int>(exit_status_of(answers.unanswered));
 }
 
-}  // namespace preheat
+}  // namespace preheat::client

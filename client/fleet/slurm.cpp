@@ -7,7 +7,7 @@
 #include "common/process.h"
 #include "common/text.h"
 
-namespace preheat {
+namespace preheat::client {
 
 std::string ask_slurm(std::vector<std::string> arguments, Deadline deadline,
                       const std::string& after_path) {
@@ -89,4 +89,4 @@ std::vector<SlurmJob> find_slurm_jobs(const std::string& id, Deadline deadline) 
        join(troubles, "; "));
 }
 
-}  // namespace preheat
+}  // namespace preheat::client

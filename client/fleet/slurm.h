@@ -9,7 +9,7 @@
 
 #include "common/deadline.h"
 
-namespace preheat {
+namespace preheat::client {
 
 struct SlurmNode {
   std::string name;
@@ -46,4 +46,4 @@ struct SlurmJob {
 /// Lines of ID|NODES.
 [[nodiscard]] std::vector<SlurmJob> parse_slurm_jobs(std::string_view text);
 
-}  // namespace preheat
+}  // namespace preheat::client

@@ -7,7 +7,7 @@
 #include "common/host_list.h"
 #include "common/messages.h"
 
-namespace preheat {
+namespace preheat::client {
 namespace {
 
 void add_program(std::vector<std::string>& arguments, const v1::BenchRequest& request,
@@ -87,4 +87,4 @@ Launch mpirun_launch(const v1::BenchRequest& request, const SpreadPlan& plan,
   return {.arguments = std::move(arguments), .environment = std::move(environment)};
 }
 
-}  // namespace preheat
+}  // namespace preheat::client

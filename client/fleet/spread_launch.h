@@ -10,7 +10,7 @@
 #include "common/process.h"
 #include "preheat/v1/bench.pb.h"
 
-namespace preheat {
+namespace preheat::client {
 
 struct SpreadPlan {
   std::vector<std::string> hosts;
@@ -33,4 +33,4 @@ struct SpreadPlan {
 [[nodiscard]] Launch mpirun_launch(const v1::BenchRequest& request, const SpreadPlan& plan,
                                    Environment environment);
 
-}  // namespace preheat
+}  // namespace preheat::client

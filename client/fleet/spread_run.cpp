@@ -9,12 +9,12 @@
 
 #include "client/fleet/fleet.h"
 #include "client/output/printer.h"
-#include "common/bench/bench_output.h"
+#include "common/benchmarks/bench_output.h"
 #include "common/installation.h"
 #include "common/typed.h"
 #include "common/units.h"
 
-namespace preheat {
+namespace preheat::client {
 namespace {
 
 using namespace std::chrono_literals;
@@ -139,4 +139,4 @@ v1::BenchResult SpreadRun::run(const v1::BenchRequest& request, unsigned ranks_p
   return output.result(ending);
 }
 
-}  // namespace preheat
+}  // namespace preheat::client

@@ -4,7 +4,7 @@
 #include "client/fleet/spread_launch.h"
 #include "common/command_line.h"
 
-namespace preheat {
+namespace preheat::client {
 
 class SpreadRun {
  public:
@@ -25,4 +25,4 @@ class SpreadRun {
   bool has_options_ = false;
 };
 
-}  // namespace preheat
+}  // namespace preheat::client

@@ -10,7 +10,7 @@
 #include "common/table.h"
 #include "common/units.h"
 
-namespace preheat {
+namespace preheat::client {
 namespace {
 
 void add_devices(Table& table, const v1::NodeStatus& node) {
@@ -68,4 +68,4 @@ std::string render_fleet_status(const v1::FleetStatus& fleet) {
                      counted(gpus, "GPU"), counted(jobs, "job"));
 }
 
-}  // namespace preheat
+}  // namespace preheat::client

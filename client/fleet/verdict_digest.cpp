@@ -2,13 +2,13 @@
 
 #include <algorithm>
 
-#include "common/health/summary.h"
+#include "common/checks/summary.h"
 
-namespace preheat {
+namespace preheat::client {
 
 int gravity_of(const v1::Verdict& verdict) {
   if (verdict.outcome() == v1::PASS || verdict.outcome() == v1::OUTCOME_UNSPECIFIED) return 0;
-  return exit_status_of(verdict) == ExitStatus::finding ? 2 : 1;
+  return verdict_exit_status(verdict) == ExitStatus::finding ? 2 : 1;
 }
 
 std::string describe_verdict(const v1::Verdict& verdict) {
@@ -30,7 +30,7 @@ std::string render_fleet_verdicts(const Answers<v1::Verdict>& answers) {
 ExitStatus exit_status_of(const Answers<v1::Verdict>& answers) {
   const auto some_node_has = [&](ExitStatus status) {
     return std::ranges::any_of(answers.answered, [&](const auto& each) {
-      return exit_status_of(each.response) == status;
+      return verdict_exit_status(each.response) == status;
     });
   };
   if (some_node_has(ExitStatus::finding)) return ExitStatus::finding;
@@ -38,4 +38,4 @@ ExitStatus exit_status_of(const Answers<v1::Verdict>& answers) {
   return exit_status_of(answers.unanswered);
 }
 
-}  // namespace preheat
+}  // namespace preheat::client

@@ -5,7 +5,7 @@
 #include "client/fleet/folding.h"
 #include "preheat/v1/health.pb.h"
 
-namespace preheat {
+namespace preheat::client {
 
 /// For NodeText: a fault is graver than a check that could not tell, and that than a pass.
 [[nodiscard]] int gravity_of(const v1::Verdict& verdict);
@@ -18,4 +18,4 @@ namespace preheat {
 /// A fault on one node is a finding, even when others did not answer.
 [[nodiscard]] ExitStatus exit_status_of(const Answers<v1::Verdict>& answers);
 
-}  // namespace preheat
+}  // namespace preheat::client

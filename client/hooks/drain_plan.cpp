@@ -5,7 +5,7 @@
 
 #include "common/text.h"
 
-namespace preheat {
+namespace preheat::client {
 namespace {
 
 constexpr std::string_view resumable_mark = "preheat: ";
@@ -67,4 +67,4 @@ bool proves_health(const v1::Verdict& verdict) {
          });
 }
 
-}  // namespace preheat
+}  // namespace preheat::client

@@ -9,7 +9,7 @@
 
 #include "preheat/v1/slurm.pb.h"
 
-namespace preheat {
+namespace preheat::client {
 
 struct NodeState {
   std::string name;
@@ -39,4 +39,4 @@ constexpr std::string_view node_format = "%N|%T|%E";
 /// Whether every device was measured just now, and passed.
 [[nodiscard]] bool proves_health(const v1::Verdict& verdict);
 
-}  // namespace preheat
+}  // namespace preheat::client

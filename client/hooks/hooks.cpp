@@ -2,14 +2,14 @@
 
 #include <csignal>
 
-#include "client/connection.h"
 #include "client/hooks/slurm_control.h"
 #include "client/hooks/watchdog.h"
+#include "client/rpc/connection.h"
 #include "common/messages.h"
 #include "common/run_directory.h"
 #include "common/units.h"
 
-namespace preheat {
+namespace preheat::client {
 namespace {
 
 using namespace std::chrono_literals;
@@ -138,4 +138,4 @@ int run_health_check() noexcept {
   });
 }
 
-}  // namespace preheat
+}  // namespace preheat::client

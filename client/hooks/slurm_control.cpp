@@ -9,7 +9,7 @@
 #include "common/run_directory.h"
 #include "common/text.h"
 
-namespace preheat {
+namespace preheat::client {
 
 SlurmControl::SlurmControl(Deadline deadline)
     : node_(environment_variable("SLURMD_NODENAME")), deadline_(deadline) {
@@ -79,4 +79,4 @@ bool SlurmControl::drain(const v1::Verdict& verdict, const v1::DrainPolicy& poli
   return false;
 }
 
-}  // namespace preheat
+}  // namespace preheat::client

@@ -7,7 +7,7 @@
 #include "client/hooks/drain_plan.h"
 #include "common/process.h"
 
-namespace preheat {
+namespace preheat::client {
 
 /// Every method throws when Slurm fails or does not answer by the deadline.
 class SlurmControl {
@@ -33,4 +33,4 @@ class SlurmControl {
   Deadline deadline_;
 };
 
-}  // namespace preheat
+}  // namespace preheat::client

@@ -6,11 +6,11 @@
 
 #include "client/launch/job_variables.h"
 #include "common/error.h"
+#include "common/feature_switches.h"
 #include "common/run_directory.h"
-#include "common/switches.h"
 #include "common/text.h"
 
-namespace preheat {
+namespace preheat::client {
 namespace {
 
 /// Old releases of Slurm cut a longer line in two, and obey the second half as well.
@@ -21,7 +21,7 @@ v1::JobEnvironment read_offer() {
   const auto named = environment_variable("PREHEAT_RUN_DIR");
   const fs::path run_directory = named.empty() ? system_run_directory : fs::path(named);
   const auto id = parse_number<std::uint32_t>(environment_variable("SLURM_JOB_ID"));
-  if (!id || Switches(run_directory).is_off(Feature::caches)) return {};
+  if (!id || FeatureSwitches(run_directory).is_off(Feature::caches)) return {};
   v1::JobEnvironment offer;
   const auto file = try_read_file(jobs_directory(run_directory) / fmt::format("{}.offer", *id));
   if (!file || !offer.ParseFromString(*file)) return {};
@@ -63,4 +63,4 @@ int run_task_prolog() noexcept {
   return 0;
 }
 
-}  // namespace preheat
+}  // namespace preheat::client

@@ -5,7 +5,7 @@
 
 #include "common/process.h"
 
-namespace preheat {
+namespace preheat::client {
 
 /// The `export` and `unset` lines that turn one environment into the other. A variable that could
 /// not be one line for Slurm is left as it is.
@@ -14,4 +14,4 @@ namespace preheat {
 /// Prints those lines for this task. Always 0, since anything else would fail the task.
 [[nodiscard]] int run_task_prolog() noexcept;
 
-}  // namespace preheat
+}  // namespace preheat::client

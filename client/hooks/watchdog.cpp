@@ -7,7 +7,7 @@
 
 #include "client/output/printer.h"
 
-namespace preheat {
+namespace preheat::client {
 
 void log_from_hook(const std::string& line) {
   remark(line);
@@ -44,4 +44,4 @@ void Watchdog::watch() {
   _exit(0);
 }
 
-}  // namespace preheat
+}  // namespace preheat::client

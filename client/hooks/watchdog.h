@@ -8,7 +8,7 @@
 
 #include "common/deadline.h"
 
-namespace preheat {
+namespace preheat::client {
 
 /// Slurm shows nobody a hook's stderr, so the line goes to syslog too.
 void log_from_hook(const std::string& line);
@@ -32,4 +32,4 @@ class Watchdog {
   std::thread thread_;
 };
 
-}  // namespace preheat
+}  // namespace preheat::client

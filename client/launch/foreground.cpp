@@ -10,7 +10,7 @@
 #include "client/output/printer.h"
 #include "common/error.h"
 
-namespace preheat {
+namespace preheat::client {
 
 Foreground::Foreground() : ignored_children_(std::signal(SIGCHLD, SIG_DFL) == SIG_IGN) {
   sigemptyset(&forwarded_);
@@ -67,4 +67,4 @@ int Foreground::pass_on(Ending ending) {
   return 128 + number;
 }
 
-}  // namespace preheat
+}  // namespace preheat::client

@@ -7,7 +7,7 @@
 
 #include "common/process.h"
 
-namespace preheat {
+namespace preheat::client {
 
 /// Make it before any thread starts: it blocks the signals that the command should get instead.
 class Foreground {
@@ -27,4 +27,4 @@ class Foreground {
   bool ignored_children_ = false;
 };
 
-}  // namespace preheat
+}  // namespace preheat::client

@@ -10,7 +10,7 @@
 
 #include "common/text.h"
 
-namespace preheat {
+namespace preheat::client {
 namespace {
 
 bool lists(const Environment& environment, const std::string& name, std::string_view word) {
@@ -126,4 +126,4 @@ void leave_notes(const v1::JobEnvironment& offer, const std::string& notes) {
   write_all(open_file(file, O_WRONLY | O_CREAT | O_APPEND).get(), notes, file);
 }
 
-}  // namespace preheat
+}  // namespace preheat::client

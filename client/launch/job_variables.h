@@ -6,7 +6,7 @@
 #include "common/process.h"
 #include "preheat/v1/job.pb.h"
 
-namespace preheat {
+namespace preheat::client {
 
 struct JobVariables {
   Environment environment;
@@ -28,4 +28,4 @@ void leave_notes(const v1::JobEnvironment& offer, const std::string& notes);
 /// Whether the variable is set to anything but nothing, 0, false, no or off.
 [[nodiscard]] bool is_on(const Environment& environment, const std::string& name);
 
-}  // namespace preheat
+}  // namespace preheat::client

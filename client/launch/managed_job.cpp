@@ -3,9 +3,9 @@
 #include "client/launch/job_variables.h"
 #include "client/launch/private_daemon.h"
 #include "client/output/printer.h"
-#include "common/switches.h"
+#include "common/feature_switches.h"
 
-namespace preheat {
+namespace preheat::client {
 namespace {
 
 using namespace std::chrono_literals;
@@ -29,7 +29,7 @@ ManagedJob::ManagedJob(Environment environment) : environment_(std::move(environ
 
 void ManagedJob::start() {
   const bool wants_caches = !is_on(environment_, "PREHEAT_DISABLE") &&
-                            !Switches(run_directories().front()).is_off(Feature::caches);
+                            !FeatureSwitches(run_directories().front()).is_off(Feature::caches);
   connection_ = wants_caches ? connect_or_start_daemon() : connect_to_this_node();
   const auto response =
       connection_->call<v1::StartJobResponse>(v1::StartJobRequest(), after(start_time_limit));
@@ -61,4 +61,4 @@ std::optional<v1::Job> ManagedJob::finish() {
   return job;
 }
 
-}  // namespace preheat
+}  // namespace preheat::client

@@ -3,10 +3,10 @@
 
 #include <optional>
 
-#include "client/connection.h"
+#include "client/rpc/connection.h"
 #include "common/process.h"
 
-namespace preheat {
+namespace preheat::client {
 
 /// Nothing here throws for a fault of preheat's: the job then runs unmanaged, and a line says why.
 class ManagedJob {
@@ -34,4 +34,4 @@ class ManagedJob {
   std::optional<Connection> connection_;
 };
 
-}  // namespace preheat
+}  // namespace preheat::client

@@ -11,7 +11,7 @@
 #include "common/run_directory.h"
 #include "common/text.h"
 
-namespace preheat {
+namespace preheat::client {
 namespace {
 
 using namespace std::chrono_literals;
@@ -83,4 +83,4 @@ Connection connect_or_start_daemon() {
   }
 }
 
-}  // namespace preheat
+}  // namespace preheat::client

@@ -9,7 +9,7 @@
 #include "common/text.h"
 #include "common/units.h"
 
-namespace preheat {
+namespace preheat::client {
 namespace {
 
 void add_images(Table& table, const v1::InspectedFile& file) {
@@ -108,4 +108,4 @@ std::string describe_warming(const v1::WarmReport& report) {
                      report.published() ? "; published" : "");
 }
 
-}  // namespace preheat
+}  // namespace preheat::client

@@ -5,7 +5,7 @@
 
 #include "preheat/v1/inspect.pb.h"
 
-namespace preheat {
+namespace preheat::client {
 
 /// Leaves out files that could not be read, and those without GPU code unless they were named.
 [[nodiscard]] std::string render_inspection(const v1::Inspection& inspection);
@@ -13,4 +13,4 @@ namespace preheat {
 /// One line, without its newline.
 [[nodiscard]] std::string describe_warming(const v1::WarmReport& report);
 
-}  // namespace preheat
+}  // namespace preheat::client

@@ -5,7 +5,7 @@
 #include "common/messages.h"
 #include "common/units.h"
 
-namespace preheat {
+namespace preheat::client {
 namespace {
 
 std::string describe_cause(int cause) {
@@ -94,4 +94,4 @@ std::string render_job(const v1::Job& job) {
   return text;
 }
 
-}  // namespace preheat
+}  // namespace preheat::client

@@ -6,7 +6,7 @@
 
 #include "preheat/v1/job.pb.h"
 
-namespace preheat {
+namespace preheat::client {
 
 /// The same lines end `preheat run` and make up `preheat job`.
 [[nodiscard]] std::vector<std::string> describe_job(const v1::Job& job);
@@ -14,4 +14,4 @@ namespace preheat {
 /// Those lines, under a heading that says whose job it was, and when.
 [[nodiscard]] std::string render_job(const v1::Job& job);
 
-}  // namespace preheat
+}  // namespace preheat::client

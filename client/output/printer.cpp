@@ -2,7 +2,7 @@
 
 #include <cstdio>
 
-namespace preheat {
+namespace preheat::client {
 
 void Printer::write(const std::string& text) { std::fwrite(text.data(), 1, text.size(), stdout); }
 
@@ -10,4 +10,4 @@ void remark(std::string_view line) {
   std::fprintf(stderr, "preheat: %s\n", printable(line).c_str());
 }
 
-}  // namespace preheat
+}  // namespace preheat::client

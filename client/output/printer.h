@@ -6,7 +6,7 @@
 #include "common/command_line.h"
 #include "common/messages.h"
 
-namespace preheat {
+namespace preheat::client {
 
 class Printer {
  public:
@@ -27,4 +27,4 @@ class Printer {
 /// "preheat: ..." on stderr, where progress and warnings go.
 void remark(std::string_view line);
 
-}  // namespace preheat
+}  // namespace preheat::client

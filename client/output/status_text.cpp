@@ -4,13 +4,13 @@
 
 #include <fmt/core.h>
 
-#include "common/health/summary.h"
+#include "common/checks/summary.h"
 #include "common/inventory/order.h"
 #include "common/messages.h"
 #include "common/table.h"
 #include "common/units.h"
 
-namespace preheat {
+namespace preheat::client {
 namespace {
 
 std::string or_dash(const std::string& text) { return text.empty() ? "-" : text; }
@@ -102,4 +102,4 @@ std::string render_status(const v1::NodeStatus& node) {
   return text + "\nDevices\n" + render_devices(node) + "\nCaches\n" + render_cache(node.cache());
 }
 
-}  // namespace preheat
+}  // namespace preheat::client

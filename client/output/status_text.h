@@ -5,8 +5,8 @@
 
 #include "preheat/v1/node_service.pb.h"
 
-namespace preheat {
+namespace preheat::client {
 
 [[nodiscard]] std::string render_status(const v1::NodeStatus& node);
 
-}  // namespace preheat
+}  // namespace preheat::client

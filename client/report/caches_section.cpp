@@ -5,7 +5,7 @@
 #include "client/report/sections.h"
 #include "common/units.h"
 
-namespace preheat {
+namespace preheat::client {
 namespace {
 
 constexpr std::size_t most_nodes = 8;
@@ -86,4 +86,4 @@ Html caches_section(const v1::Report& report) {
   return section;
 }
 
-}  // namespace preheat
+}  // namespace preheat::client

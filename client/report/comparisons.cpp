@@ -8,7 +8,7 @@
 #include "common/text.h"
 #include "common/units.h"
 
-namespace preheat {
+namespace preheat::client {
 namespace {
 
 using Comparisons = std::map<Kind, Comparison>;
@@ -84,4 +84,4 @@ std::vector<Comparison> compare(const v1::Report& report) {
   return comparisons;
 }
 
-}  // namespace preheat
+}  // namespace preheat::client

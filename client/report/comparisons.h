@@ -5,7 +5,7 @@
 
 #include "client/report/results.h"
 
-namespace preheat {
+namespace preheat::client {
 
 /// Below this part of the median, a rate is an outlier. `preheat history` draws the same line.
 constexpr double outlier_limit = 0.9;
@@ -34,4 +34,4 @@ struct Comparison {
 /// comes first, and those without follow, the largest first.
 [[nodiscard]] std::vector<Comparison> compare(const v1::Report& report);
 
-}  // namespace preheat
+}  // namespace preheat::client

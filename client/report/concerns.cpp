@@ -4,12 +4,12 @@
 #include <set>
 
 #include "client/fleet/fleet.h"
-#include "common/bench/links.h"
-#include "common/health/summary.h"
+#include "common/benchmarks/links.h"
+#include "common/checks/summary.h"
 #include "common/messages.h"
 #include "common/units.h"
 
-namespace preheat {
+namespace preheat::client {
 namespace {
 
 class Concerns {
@@ -163,7 +163,7 @@ std::size_t count_nodes(const std::vector<Concern>& concerns, Gravity gravity) {
 bool is_fault(v1::Outcome outcome) {
   v1::Verdict verdict;
   verdict.set_outcome(outcome);
-  return exit_status_of(verdict) == ExitStatus::finding;
+  return verdict_exit_status(verdict) == ExitStatus::finding;
 }
 
 std::vector<Concern> find_concerns(const v1::Report& report,
@@ -214,4 +214,4 @@ std::string sum_up(const v1::Report& report, const std::vector<Concern>& concern
              : fmt::format("All {} nodes passed their last check", report.nodes_size());
 }
 
-}  // namespace preheat
+}  // namespace preheat::client

@@ -4,7 +4,7 @@
 #include "client/report/comparisons.h"
 #include "common/error.h"
 
-namespace preheat {
+namespace preheat::client {
 
 /// The gravest first.
 enum class Gravity {
@@ -38,4 +38,4 @@ struct Concern {
 /// "2 nodes have faults, 1 did not answer". It never calls a node good that was not checked.
 [[nodiscard]] std::string sum_up(const v1::Report& report, const std::vector<Concern>& concerns);
 
-}  // namespace preheat
+}  // namespace preheat::client

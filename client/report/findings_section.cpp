@@ -5,7 +5,7 @@
 #include "client/report/sections.h"
 #include "common/text.h"
 
-namespace preheat {
+namespace preheat::client {
 namespace {
 
 /// For each label, so that a hundred slow links cannot hide one missing GPU.
@@ -100,4 +100,4 @@ Html findings_section(const Assessment& assessment) {
               table({"Finding", "Nodes", "Detail"}, rows));
 }
 
-}  // namespace preheat
+}  // namespace preheat::client

@@ -6,7 +6,7 @@
 #include "client/report/results.h"
 #include "common/messages.h"
 
-namespace preheat {
+namespace preheat::client {
 namespace {
 
 using namespace std::chrono_literals;
@@ -101,4 +101,4 @@ v1::Report gather_report(const Fleet& fleet) {
   return report;
 }
 
-}  // namespace preheat
+}  // namespace preheat::client

@@ -4,7 +4,7 @@
 #include "client/fleet/fleet.h"
 #include "preheat/v1/report.pb.h"
 
-namespace preheat {
+namespace preheat::client {
 
 /// From the named nodes, or else from this one, whose silence is then an error.
 [[nodiscard]] v1::Report gather_report(const Fleet& fleet);
@@ -14,4 +14,4 @@ void keep_results(v1::Report::Node& node, const v1::ListHistoryResponse& history
 
 void add_cache_totals(v1::Report::Node& node, const v1::ListCachesResponse& caches);
 
-}  // namespace preheat
+}  // namespace preheat::client

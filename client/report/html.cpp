@@ -2,7 +2,7 @@
 
 #include "common/text.h"
 
-namespace preheat {
+namespace preheat::client {
 
 std::string escape(std::string_view text) {
   std::string escaped;
@@ -19,4 +19,4 @@ std::string escape(std::string_view text) {
   return escaped;
 }
 
-}  // namespace preheat
+}  // namespace preheat::client

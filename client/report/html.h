@@ -8,7 +8,7 @@
 
 #include <fmt/core.h>
 
-namespace preheat {
+namespace preheat::client {
 
 /// Good between tags and in an attribute in either kind of quotes, in HTML and in SVG.
 [[nodiscard]] std::string escape(std::string_view text);
@@ -53,4 +53,4 @@ class Html {
   std::string markup_;
 };
 
-}  // namespace preheat
+}  // namespace preheat::client

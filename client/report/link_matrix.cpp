@@ -4,7 +4,7 @@
 
 #include "common/messages.h"
 
-namespace preheat {
+namespace preheat::client {
 namespace {
 
 const v1::BenchResult* survey_of(const v1::Report::Node& node, bool across_nodes) {
@@ -131,4 +131,4 @@ std::map<LinkMatrix::Place, LinkMatrix::Cell> worst_in_blocks(const LinkMatrix& 
   return blocks;
 }
 
-}  // namespace preheat
+}  // namespace preheat::client

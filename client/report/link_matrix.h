@@ -5,7 +5,7 @@
 
 #include "client/report/results.h"
 
-namespace preheat {
+namespace preheat::client {
 
 struct LinkMatrix {
   struct Cell {
@@ -39,4 +39,4 @@ struct LinkMatrix {
 [[nodiscard]] std::map<LinkMatrix::Place, LinkMatrix::Cell> worst_in_blocks(
     const LinkMatrix& matrix, std::size_t side);
 
-}  // namespace preheat
+}  // namespace preheat::client

@@ -6,7 +6,7 @@
 #include "common/text.h"
 #include "common/units.h"
 
-namespace preheat {
+namespace preheat::client {
 namespace {
 
 constexpr std::size_t most_columns_with_figures = 8;
@@ -134,4 +134,4 @@ Html links_section(const v1::Report& report) {
   return section;
 }
 
-}  // namespace preheat
+}  // namespace preheat::client

@@ -5,7 +5,7 @@
 #include "client/report/sections.h"
 #include "common/messages.h"
 
-namespace preheat {
+namespace preheat::client {
 namespace {
 
 constexpr std::size_t most_comparisons = 24;
@@ -98,4 +98,4 @@ Html median_section(const Assessment& assessment) {
   return section;
 }
 
-}  // namespace preheat
+}  // namespace preheat::client

@@ -8,7 +8,7 @@
 #include "common/error.h"
 #include "common/text.h"
 
-namespace preheat {
+namespace preheat::client {
 namespace {
 
 /// A new file beside the target, which goes again unless it was renamed.
@@ -67,4 +67,4 @@ void write_output(const fs::path& path, std::string_view bytes) {
   require(fsync(draft.file.get()) == 0 && rename(draft.path.c_str(), path.c_str()) == 0);
 }
 
-}  // namespace preheat
+}  // namespace preheat::client

@@ -5,7 +5,7 @@
 
 #include "common/file.h"
 
-namespace preheat {
+namespace preheat::client {
 
 /// Throws Fault::bad_input unless write_output() could make this file. Leaves nothing behind.
 void require_writable(const fs::path& path);
@@ -14,4 +14,4 @@ void require_writable(const fs::path& path);
 /// writers do not mix. A new file obeys the umask, and a replaced one keeps its permissions.
 void write_output(const fs::path& path, std::string_view bytes);
 
-}  // namespace preheat
+}  // namespace preheat::client

@@ -8,7 +8,7 @@
 #include "common/host_list.h"
 #include "common/messages.h"
 
-namespace preheat {
+namespace preheat::client {
 namespace {
 
 /// "UTC+02:00". A vendor reads the page in another time zone.
@@ -88,4 +88,4 @@ std::string render_page(const Assessment& assessment) {
   return fmt::format("{}<style>{}</style></head>\n{}", head.markup(), style_sheet, body.markup());
 }
 
-}  // namespace preheat
+}  // namespace preheat::client

@@ -3,7 +3,7 @@
 
 #include "client/report/concerns.h"
 
-namespace preheat {
+namespace preheat::client {
 
 /// A report, and what was concluded from it.
 struct Assessment {
@@ -19,4 +19,4 @@ struct Assessment {
 
 [[nodiscard]] std::string render_page(const Assessment& assessment);
 
-}  // namespace preheat
+}  // namespace preheat::client

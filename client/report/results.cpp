@@ -5,10 +5,10 @@
 
 #include <fmt/core.h>
 
-#include "common/bench/summary.h"
+#include "common/benchmarks/summary.h"
 #include "common/messages.h"
 
-namespace preheat {
+namespace preheat::client {
 
 double median_of(std::vector<double> values) {
   if (values.empty()) return 0;
@@ -87,4 +87,4 @@ void add_to(v1::ToolCache& total, const v1::ToolCache& part) {
   if (part.has_misses()) total.set_misses(total.misses() + part.misses());
 }
 
-}  // namespace preheat
+}  // namespace preheat::client

@@ -8,7 +8,7 @@
 
 #include "preheat/v1/report.pb.h"
 
-namespace preheat {
+namespace preheat::client {
 
 /// False for an absent figure, which reads as 0, and for whatever no clock can have measured.
 [[nodiscard]] inline bool is_measured(double figure) { return figure > 1e-12 && figure < 1e24; }
@@ -58,4 +58,4 @@ struct Kind {
 /// Counts that are absent in all parts stay absent in the total.
 void add_to(v1::ToolCache& total, const v1::ToolCache& part);
 
-}  // namespace preheat
+}  // namespace preheat::client

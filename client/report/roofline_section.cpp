@@ -7,7 +7,7 @@
 #include "client/report/sections.h"
 #include "common/text.h"
 
-namespace preheat {
+namespace preheat::client {
 namespace {
 
 using Mark = RooflinePlot::Mark;
@@ -222,4 +222,4 @@ Html roofline_section(const v1::Report& report) {
   return section += absent(report, "roofline", lacking, "bench roofline");
 }
 
-}  // namespace preheat
+}  // namespace preheat::client

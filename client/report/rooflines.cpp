@@ -7,7 +7,7 @@
 
 #include "common/text.h"
 
-namespace preheat {
+namespace preheat::client {
 namespace {
 
 using Mark = RooflinePlot::Mark;
@@ -157,4 +157,4 @@ Rooflines plan_rooflines(const v1::Report& report) {
   return rooflines;
 }
 
-}  // namespace preheat
+}  // namespace preheat::client

@@ -5,7 +5,7 @@
 
 #include "client/report/results.h"
 
-namespace preheat {
+namespace preheat::client {
 
 /// One plot. Its figures are for one rank, and are the medians over all ranks of all nodes.
 struct RooflinePlot {
@@ -46,4 +46,4 @@ struct Rooflines {
 
 [[nodiscard]] Rooflines plan_rooflines(const v1::Report& report);
 
-}  // namespace preheat
+}  // namespace preheat::client

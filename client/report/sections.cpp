@@ -1,11 +1,11 @@
 #include "client/report/sections.h"
 
-#include "common/health/summary.h"
+#include "common/checks/summary.h"
 #include "common/host_list.h"
 #include "common/text.h"
 #include "common/units.h"
 
-namespace preheat {
+namespace preheat::client {
 namespace {
 
 /// A host list with more characters is set small.
@@ -92,4 +92,4 @@ std::string seconds_text(double seconds) {
   return is_measured(seconds) ? format_duration(Seconds(seconds)) : "not measured";
 }
 
-}  // namespace preheat
+}  // namespace preheat::client

@@ -6,7 +6,7 @@
 #include "client/report/html.h"
 #include "client/report/page.h"
 
-namespace preheat {
+namespace preheat::client {
 
 [[nodiscard]] Html findings_section(const Assessment& assessment);
 [[nodiscard]] Html verdicts_section(const v1::Report& report);
@@ -52,4 +52,4 @@ namespace preheat {
 [[nodiscard]] std::string rate_text(double rate, std::string_view unit);
 [[nodiscard]] std::string seconds_text(double seconds);
 
-}  // namespace preheat
+}  // namespace preheat::client

@@ -3,10 +3,10 @@
 #include <map>
 
 #include "client/report/sections.h"
-#include "common/bench/startup.h"
+#include "common/benchmarks/startup.h"
 #include "common/text.h"
 
-namespace preheat {
+namespace preheat::client {
 namespace {
 
 using Phases = google::protobuf::RepeatedPtrField<v1::StartupPhase>;
@@ -147,4 +147,4 @@ Html startup_section(const v1::Report& report) {
                            Html("To measure it, on the node: <code>preheat bench startup</code>"));
 }
 
-}  // namespace preheat
+}  // namespace preheat::client

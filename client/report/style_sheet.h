@@ -3,7 +3,7 @@
 
 #include <string_view>
 
-namespace preheat {
+namespace preheat::client {
 
 /// Graver states are darker as well as redder, so they differ in grey and to the colour-blind.
 constexpr std::string_view style_sheet = R"css(
@@ -113,4 +113,4 @@ svg .zone { fill: #fdf0ee; }
 }
 )css";
 
-}  // namespace preheat
+}  // namespace preheat::client

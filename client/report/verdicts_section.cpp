@@ -7,7 +7,7 @@
 #include "common/messages.h"
 #include "common/units.h"
 
-namespace preheat {
+namespace preheat::client {
 namespace {
 
 constexpr std::size_t most_cards = 8;
@@ -229,4 +229,4 @@ Html devices_section(const v1::Report& report) {
   return section;
 }
 
-}  // namespace preheat
+}  // namespace preheat::client

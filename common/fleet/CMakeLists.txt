@@ -1,4 +1,4 @@
 pkg_check_modules(munge REQUIRED IMPORTED_TARGET munge)
 
-add_library(preheat_fleet_common STATIC endpoint.cpp warrant.cpp)
+preheat_library(preheat_fleet_common .)
 target_link_libraries(preheat_fleet_common PUBLIC preheat_common PRIVATE PkgConfig::munge)

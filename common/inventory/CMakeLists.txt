@@ -1,4 +1,4 @@
-add_library(preheat_inventory STATIC amd.cpp condition.cpp cpu.cpp nvidia.cpp nvml.cpp peaks.cpp)
+preheat_library(preheat_inventory .)
 target_link_libraries(preheat_inventory
   PUBLIC preheat_common
   PRIVATE PkgConfig::hwloc ${CMAKE_DL_LIBS})

@@ -10,7 +10,7 @@
 namespace preheat {
 namespace {
 
-using Condition = v1::GpuCondition;
+using Condition = internal::GpuCondition;
 
 void read_throttles(const Nvml& nvml, Nvml::Device device, Condition& condition) {
   using Reasons = unsigned long long;

@@ -4,13 +4,13 @@
 
 #include "common/file.h"
 #include "common/inventory/nvml.h"
-#include "preheat/v1/check.pb.h"
+#include "preheat/internal/check.pb.h"
 #include "preheat/v1/inventory.pb.h"
 
 namespace preheat {
 
-[[nodiscard]] v1::GpuCondition read_nvidia_condition(const Nvml& nvml, const v1::Gpu& gpu);
+[[nodiscard]] internal::GpuCondition read_nvidia_condition(const Nvml& nvml, const v1::Gpu& gpu);
 
-[[nodiscard]] v1::GpuCondition read_amd_condition(const fs::path& sysfs, const v1::Gpu& gpu);
+[[nodiscard]] internal::GpuCondition read_amd_condition(const fs::path& sysfs, const v1::Gpu& gpu);
 
 }  // namespace preheat

@@ -1,4 +1,4 @@
 find_package(tomlplusplus CONFIG REQUIRED)
 
-add_library(preheat_toml STATIC document.cpp slips.cpp)
+preheat_library(preheat_toml .)
 target_link_libraries(preheat_toml PUBLIC preheat_common PRIVATE tomlplusplus::tomlplusplus)

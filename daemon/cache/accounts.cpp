@@ -1,21 +1,21 @@
 #include "daemon/cache/accounts.h"
 
+#include "common/feature_switches.h"
 #include "common/messages.h"
-#include "common/switches.h"
+#include "daemon/base/log.h"
 #include "daemon/cache/fair_share.h"
-#include "daemon/cache/footprint.h"
-#include "daemon/cache/untrusted.h"
-#include "daemon/log.h"
+#include "daemon/cache/model/footprint.h"
+#include "daemon/cache/sanitize.h"
 
-namespace preheat {
+namespace preheat::daemon {
 namespace {
 
 /// An idle keeper stays this long, so that the next job of an array need not wait for a scan.
 constexpr auto keeper_linger = 15s;
 constexpr auto survey_interval = 6h;
 
-v1::KeeperSetup setup_from(const Config& config) {
-  v1::KeeperSetup setup;
+internal::AgentSetup setup_from(const Config& config) {
+  internal::AgentSetup setup;
   setup.mutable_tools()->Add(config.cache.tools.begin(), config.cache.tools.end());
   auto& sharing = *setup.mutable_sharing();
   sharing.set_store(config.sharing.store);
@@ -52,7 +52,7 @@ v1::UserCache describe_account(const v1::StoredAccount& stored) {
 }  // namespace
 
 Accounts::Accounts(const Config& config, State& state, Storage& storage,
-                   const InventoryMonitor& inventory, CacheEvents& events)
+                   const InventoryMonitor& inventory, CacheCounters& events)
     : config_(config), state_(state), storage_(storage), inventory_(inventory), events_(events) {
   for (auto& stored : state_.accounts()) account_of(stored.uid()).stored = stored;
 }
@@ -135,7 +135,7 @@ void Accounts::dismiss_keeper(uid_t uid) {
   dismiss(account_of(uid));
 }
 
-std::shared_ptr<KeeperLink> Accounts::keeper_of(Account& account) {
+std::shared_ptr<AgentLink> Accounts::keeper_of(Account& account) {
   const uid_t uid = account.stored.uid();
   const auto directory = storage_.make_user_directory(uid);
   account.last_call = Clock::now();
@@ -162,20 +162,20 @@ std::shared_ptr<KeeperLink> Accounts::keeper_of(Account& account) {
     setup.add_gpu_files("/dev/nvidia-uvm");
     setup.add_gpu_files("/dev/kfd");
   }
-  account.keeper = std::make_shared<KeeperLink>(
-      setup, [this, uid](v1::KeeperReply& reply) { absorb(uid, reply); });
+  account.keeper = std::make_shared<AgentLink>(
+      setup, [this, uid](internal::AgentReply& reply) { absorb(uid, reply); });
   account.directory_inode = directory.inode;
   return account.keeper;
 }
 
-void Accounts::add_standing_orders(Account& account, v1::KeeperRequest& request) {
+void Accounts::add_standing_orders(Account& account, internal::AgentRequest& request) {
   *request.mutable_allowance() = allowance(account);
-  sharing_paused_ = Switches(config_.run_dir).is_off(Feature::sharing);
+  sharing_paused_ = FeatureSwitches(config_.run_dir).is_off(Feature::sharing);
   request.set_sharing_paused(account.knows_sharing_paused = sharing_paused_);
 }
 
-v1::KeeperReply Accounts::call(uid_t uid, v1::KeeperRequest request, Deadline deadline,
-                               const std::function<bool()>& give_up) {
+internal::AgentReply Accounts::call(uid_t uid, internal::AgentRequest request, Deadline deadline,
+                                    const std::function<bool()>& give_up) {
   std::unique_lock lock(mutex_);
   auto& account = account_of(uid);
   const auto keeper = keeper_of(account);
@@ -185,7 +185,7 @@ v1::KeeperReply Accounts::call(uid_t uid, v1::KeeperRequest request, Deadline de
   return keeper->call(std::move(request), deadline, give_up);
 }
 
-void Accounts::absorb(uid_t uid, v1::KeeperReply& reply) {
+void Accounts::absorb(uid_t uid, internal::AgentReply& reply) {
   sanitize(reply, config_.cache.tools);
   const auto& activity = reply.activity();
   events_.count(activity);
@@ -262,9 +262,9 @@ void Accounts::maintain() {
     match_directories();
     next_match_ = after(1min);
   }
-  std::vector<std::shared_ptr<KeeperLink>> ended;  // Destroyed once the lock is released.
+  std::vector<std::shared_ptr<AgentLink>> ended;  // Destroyed once the lock is released.
   const std::scoped_lock lock(mutex_);
-  sharing_paused_ = Switches(config_.run_dir).is_off(Feature::sharing);
+  sharing_paused_ = FeatureSwitches(config_.run_dir).is_off(Feature::sharing);
   const auto limit = storage_.limit(total());
   plan_squeeze(limit);
   int surveys_left = 4;
@@ -274,7 +274,7 @@ void Accounts::maintain() {
       account.last_survey = Clock::now();
       account.failed_retries = std::min(account.failed_retries + 1, 6U);
       try {
-        v1::KeeperRequest survey;
+        internal::AgentRequest survey;
         survey.mutable_survey();
         add_standing_orders(account, survey);
         keeper_of(account)->tell(survey);
@@ -316,4 +316,4 @@ v1::Footprint Accounts::used() const {
   return total();
 }
 
-}  // namespace preheat
+}  // namespace preheat::daemon

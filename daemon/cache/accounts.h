@@ -11,19 +11,19 @@
 #include <string>
 #include <vector>
 
-#include "daemon/cache/keeper_link.h"
+#include "daemon/cache/agent_link.h"
+#include "daemon/cache/cache_counters.h"
 #include "daemon/cache/storage.h"
 #include "daemon/inventory/monitor.h"
-#include "daemon/metrics/cache_events.h"
 
-namespace preheat {
+namespace preheat::daemon {
 
 /// Starts a keeper when there is work for one, and dismisses it when there is none. No method
 /// waits for a keeper while it holds the lock that the others need.
 class Accounts {
  public:
   Accounts(const Config& config, State& state, Storage& storage, const InventoryMonitor& inventory,
-           CacheEvents& events);
+           CacheCounters& events);
   Accounts(const Accounts&) = delete;
   Accounts& operator=(const Accounts&) = delete;
   /// Gives the keepers a moment to save.
@@ -35,9 +35,9 @@ class Accounts {
   void resume_job(uid_t uid, gid_t gid, const std::string& job_id);
   void release_job(uid_t uid, const std::string& job_id);
 
-  /// Calls the user's keeper, which is started if need be. Throws like KeeperLink::call.
-  v1::KeeperReply call(uid_t uid, v1::KeeperRequest request, Deadline deadline,
-                       const std::function<bool()>& give_up = {});
+  /// Calls the user's keeper, which is started if need be. Throws like AgentLink::call.
+  internal::AgentReply call(uid_t uid, internal::AgentRequest request, Deadline deadline,
+                            const std::function<bool()>& give_up = {});
   /// Replaces a keeper that does not answer.
   void dismiss_keeper(uid_t uid);
 
@@ -59,7 +59,7 @@ class Accounts {
     std::set<std::string> new_jobs;
     /// What it may keep while the node is over its limit.
     std::optional<v1::Footprint> squeeze;
-    std::shared_ptr<KeeperLink> keeper;
+    std::shared_ptr<AgentLink> keeper;
     ino_t directory_inode = 0;
     Clock::time_point last_call;
     Clock::time_point last_survey;
@@ -67,7 +67,7 @@ class Accounts {
     bool knows_sharing_paused = false;
   };
   struct Dismissed {
-    std::shared_ptr<KeeperLink> keeper;
+    std::shared_ptr<AgentLink> keeper;
     Deadline kill_at;
   };
 
@@ -76,21 +76,21 @@ class Accounts {
   [[nodiscard]] v1::Footprint total() const;
   [[nodiscard]] v1::Footprint allowance(const Account& account) const;
   [[nodiscard]] v1::Footprint allowance(const Account& account, const v1::Footprint& limit) const;
-  std::shared_ptr<KeeperLink> keeper_of(Account& account);
-  void add_standing_orders(Account& account, v1::KeeperRequest& request);
+  std::shared_ptr<AgentLink> keeper_of(Account& account);
+  void add_standing_orders(Account& account, internal::AgentRequest& request);
   void dismiss(Account& account);
   void plan_squeeze(const v1::Footprint& limit);
   [[nodiscard]] bool needs_survey(const Account& account, const v1::Footprint& limit) const;
   [[nodiscard]] bool has_work(const Account& account) const;
 
-  void absorb(uid_t uid, v1::KeeperReply& reply);
+  void absorb(uid_t uid, internal::AgentReply& reply);
   void match_directories();
 
   const Config& config_;
   State& state_;
   Storage& storage_;
   const InventoryMonitor& inventory_;
-  CacheEvents& events_;
+  CacheCounters& events_;
   mutable std::mutex mutex_;
   std::map<uid_t, Account> accounts_;
   std::vector<Dismissed> dismissed_;
@@ -98,4 +98,4 @@ class Accounts {
   bool sharing_paused_ = false;
 };
 
-}  // namespace preheat
+}  // namespace preheat::daemon

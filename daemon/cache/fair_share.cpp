@@ -2,9 +2,9 @@
 
 #include <vector>
 
-#include "daemon/cache/footprint.h"
+#include "daemon/cache/model/footprint.h"
 
-namespace preheat {
+namespace preheat::daemon {
 namespace {
 
 using Users = std::map<uid_t, const v1::CacheUsage*>;
@@ -59,4 +59,4 @@ std::map<uid_t, v1::Footprint> plan_shrinking(const Users& users, const v1::Foot
   return plan;
 }
 
-}  // namespace preheat
+}  // namespace preheat::daemon

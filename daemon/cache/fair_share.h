@@ -5,9 +5,9 @@
 
 #include <map>
 
-#include "preheat/v1/keeper.pb.h"
+#include "preheat/internal/agent.pb.h"
 
-namespace preheat {
+namespace preheat::daemon {
 
 /// What each user who must shrink may keep. The least recently used entries go, whoever owns them,
 /// but nobody is pushed below an equal share of the limit: a user who is never idle always has the
@@ -15,4 +15,4 @@ namespace preheat {
 [[nodiscard]] std::map<uid_t, v1::Footprint> plan_shrinking(
     const std::map<uid_t, const v1::CacheUsage*>& users, const v1::Footprint& limit);
 
-}  // namespace preheat
+}  // namespace preheat::daemon

@@ -5,7 +5,7 @@
 
 #include "common/text.h"
 
-namespace preheat {
+namespace preheat::daemon {
 namespace {
 
 using Kinds = v1::StorageCandidate;
@@ -132,4 +132,4 @@ StorageKind classify(const Mount& mount, const fs::path& sysfs) {
   return Kinds::NETWORK;
 }
 
-}  // namespace preheat
+}  // namespace preheat::daemon

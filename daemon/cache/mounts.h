@@ -9,7 +9,7 @@
 #include "common/file.h"
 #include "preheat/v1/cache.pb.h"
 
-namespace preheat {
+namespace preheat::daemon {
 
 using StorageKind = v1::StorageCandidate::Kind;
 
@@ -37,4 +37,4 @@ struct Mount {
 /// good as its worst.
 [[nodiscard]] StorageKind classify(const Mount& mount, const fs::path& sysfs);
 
-}  // namespace preheat
+}  // namespace preheat::daemon

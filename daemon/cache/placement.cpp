@@ -6,7 +6,7 @@
 
 #include "common/text.h"
 
-namespace preheat {
+namespace preheat::daemon {
 namespace {
 
 using Candidate = v1::StorageCandidate;
@@ -63,7 +63,7 @@ std::string find_objection(const fs::path& directory, const PlacementQuestion& q
                            const CacheConfig& config, Candidate& candidate) {
   auto objection = objection_to_mount(mount_of(question.mounts, directory), question, candidate);
   if (!objection.empty()) return objection;
-  v1::StorageProbe probe;
+  internal::StorageProbe probe;
   try {
     probe = question.probe(directory);
   } catch (const std::exception& error) {
@@ -182,4 +182,4 @@ StorageLimits limits_for(StorageKind kind, std::uint64_t capacity_bytes,
   return limits;
 }
 
-}  // namespace preheat
+}  // namespace preheat::daemon

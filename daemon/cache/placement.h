@@ -8,15 +8,15 @@
 
 #include "daemon/cache/mounts.h"
 #include "daemon/config/config.h"
-#include "preheat/v1/helper.pb.h"
+#include "preheat/internal/probe.pb.h"
 
-namespace preheat {
+namespace preheat::daemon {
 
 struct PlacementQuestion {
   std::vector<Mount> mounts;
   std::function<StorageKind(const Mount&)> kind_of;
   /// Looks into a directory, under a deadline. Never called for a network mount. May throw.
-  std::function<v1::StorageProbe(const fs::path&)> probe;
+  std::function<internal::StorageProbe(const fs::path&)> probe;
   /// Root may also use /var/cache.
   bool as_root = false;
   /// The directory that was chosen last time, if any.
@@ -41,4 +41,4 @@ struct StorageLimits {
 /// With fewer free inodes than this, a file system counts as full.
 constexpr std::uint64_t reserve_inodes = 1000;
 
-}  // namespace preheat
+}  // namespace preheat::daemon

@@ -5,12 +5,12 @@
 
 #include "common/run_directory.h"
 #include "common/text.h"
-#include "daemon/cache/free_space.h"
-#include "daemon/children.h"
-#include "daemon/log.h"
+#include "daemon/base/children.h"
+#include "daemon/base/free_space.h"
+#include "daemon/base/log.h"
 #include "daemon/state/directory_lock.h"
 
-namespace preheat {
+namespace preheat::daemon {
 namespace {
 
 constexpr const char* previous_choice = "cache_storage";
@@ -55,7 +55,7 @@ void Storage::place(bool jobs_are_running) {
       .kind_of = [&](const Mount& mount) { return classify(mount, config_.sysfs); },
       .probe =
           [&](const fs::path& directory) {
-            v1::ProbeRequest request;
+            internal::ProbeRequest request;
             request.mutable_storage()->set_directory(directory);
             request.mutable_storage()->set_create(directory == cache.local_dir);
             request.mutable_storage()->set_cache_name(cache.name);
@@ -241,4 +241,4 @@ v1::CachePlacement Storage::describe() const {
   return described;
 }
 
-}  // namespace preheat
+}  // namespace preheat::daemon

@@ -14,7 +14,7 @@
 #include "daemon/config/config.h"
 #include "daemon/state/state.h"
 
-namespace preheat {
+namespace preheat::daemon {
 
 /// Why a job runs without managed caches.
 class Unmanaged : public Error {
@@ -88,4 +88,4 @@ class Storage {
   bool run_directory_had_room_ = true;
 };
 
-}  // namespace preheat
+}  // namespace preheat::daemon

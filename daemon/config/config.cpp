@@ -12,7 +12,7 @@
 #include "daemon/config/rates.h"
 #include "daemon/config/tool_table.h"
 
-namespace preheat {
+namespace preheat::daemon {
 namespace {
 
 using Keys = std::vector<Setting::Key>;
@@ -308,4 +308,4 @@ Config load_config(const ConfigSources& sources) {
   return config;
 }
 
-}  // namespace preheat
+}  // namespace preheat::daemon

@@ -11,11 +11,11 @@
 
 #include "common/file.h"
 #include "common/units.h"
-#include "daemon/health/settings.h"
-#include "preheat/v1/keeper.pb.h"
+#include "daemon/config/check_config.h"
+#include "preheat/internal/agent.pb.h"
 #include "preheat/v1/slurm.pb.h"
 
-namespace preheat {
+namespace preheat::daemon {
 
 using namespace std::chrono_literals;
 
@@ -31,7 +31,7 @@ struct CacheConfig {
   std::uint64_t max_size_per_user = 20 * gibibyte;
   std::uint64_t max_files_per_user = 500'000;
   std::chrono::milliseconds max_age = 30 * 24h;
-  std::vector<v1::Tool> tools;
+  std::vector<internal::Tool> tools;
 };
 
 struct SharingConfig {
@@ -107,4 +107,4 @@ struct ConfigSources {
 /// Throws Fault::bad_input, naming the file and line or the flag.
 [[nodiscard]] Config load_config(const ConfigSources& sources);
 
-}  // namespace preheat
+}  // namespace preheat::daemon

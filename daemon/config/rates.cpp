@@ -7,7 +7,7 @@
 #include "common/typed.h"
 #include "common/units.h"
 
-namespace preheat {
+namespace preheat::daemon {
 namespace {
 
 /// Takes `ending` off, in any letter case, and says whether it was there.
@@ -47,4 +47,4 @@ double parse_flops(std::string_view text) {
   fail(Fault::bad_input, "\"{}\" is not a GPU's rate; write it like \"40 TFLOP/s\" or 40e12", text);
 }
 
-}  // namespace preheat
+}  // namespace preheat::daemon

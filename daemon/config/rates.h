@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <string_view>
 
-namespace preheat {
+namespace preheat::daemon {
 
 /// "50M" or "50 MB/s", of at least 64 KiB a second.
 [[nodiscard]] std::uint64_t parse_byte_rate(std::string_view text);
@@ -15,4 +15,4 @@ namespace preheat {
 /// "40e12", "40 TFLOP/s" or "40 TFLOPS", of at least a million a second.
 [[nodiscard]] double parse_flops(std::string_view text);
 
-}  // namespace preheat
+}  // namespace preheat::daemon

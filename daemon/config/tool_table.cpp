@@ -4,10 +4,10 @@
 
 #include "common/error.h"
 #include "common/text.h"
-#include "daemon/cache/formats.h"
-#include "daemon/cache/tool_rules.h"
+#include "daemon/cache/model/formats.h"
+#include "daemon/cache/model/tool_rules.h"
 
-namespace preheat {
+namespace preheat::daemon {
 namespace {
 
 using TextMap = google::protobuf::Map<std::string, std::string>;
@@ -60,7 +60,7 @@ Setting::Reader pattern_into(std::string& pattern, int groups = 0) {
 }
 
 /// False when the row is switched off.
-bool read_row(const Setting& row, v1::Tool& tool) {
+bool read_row(const Setting& row, internal::Tool& tool) {
   bool enabled = true;
   const auto read_required = [&](const Setting& setting) {
     tool.clear_required();
@@ -96,13 +96,13 @@ bool read_row(const Setting& row, v1::Tool& tool) {
 
 }  // namespace
 
-void read_tools(const Setting& table, std::vector<v1::Tool>& tools) {
+void read_tools(const Setting& table, std::vector<internal::Tool>& tools) {
   for (const auto& member : table.members()) {
     member.read_with([&](const Setting& row) {
       if (!is_word(row.key()) || lower_case(row.key()) != row.key() || row.key() == "job") {
         fail(Fault::bad_input, "a tool's name holds only a-z, 0-9 and _, and is not \"job\"");
       }
-      auto tool = std::ranges::find(tools, row.key(), &v1::Tool::name);
+      auto tool = std::ranges::find(tools, row.key(), &internal::Tool::name);
       if (tool == tools.end()) tool = tools.emplace(tools.end());
       tool->set_name(row.key());
       if (!read_row(row, *tool)) tools.erase(tool);
@@ -110,15 +110,15 @@ void read_tools(const Setting& table, std::vector<v1::Tool>& tools) {
   }
 }
 
-std::vector<v1::Tool> built_in_tools() {
+std::vector<internal::Tool> built_in_tools() {
   constexpr std::string_view text =
 #include "tools.toml.inc"
       ;
-  std::vector<v1::Tool> tools;
+  std::vector<internal::Tool> tools;
   Setting::parse(text, "tools.toml").read_members({{"tools", [&](const Setting& table) {
                                                       read_tools(table, tools);
                                                     }}});
   return tools;
 }
 
-}  // namespace preheat
+}  // namespace preheat::daemon

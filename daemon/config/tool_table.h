@@ -4,14 +4,14 @@
 #include <vector>
 
 #include "common/toml/document.h"
-#include "preheat/v1/keeper.pb.h"
+#include "preheat/internal/agent.pb.h"
 
-namespace preheat {
+namespace preheat::daemon {
 
-/// The rows of daemon/cache/tools.toml.
-[[nodiscard]] std::vector<v1::Tool> built_in_tools();
+/// The rows of daemon/cache/model/tools.toml.
+[[nodiscard]] std::vector<internal::Tool> built_in_tools();
 
 /// Reads `[tools.NAME]` tables. A known name has the given keys replaced; a new one adds a row.
-void read_tools(const Setting& table, std::vector<v1::Tool>& tools);
+void read_tools(const Setting& table, std::vector<internal::Tool>& tools);
 
-}  // namespace preheat
+}  // namespace preheat::daemon

@@ -4,14 +4,14 @@
 #include "common/error.h"
 #include "common/installation.h"
 #include "common/text.h"
-#include "daemon/children.h"
+#include "daemon/base/children.h"
 #include "daemon/health/causes.h"
 
-namespace preheat {
+namespace preheat::daemon {
 namespace {
 
 using End = Attempt::End;
-using Event = v1::MeasureEvent;
+using Event = internal::MeasureEvent;
 
 /// Each try at a driver that holds on to its callers would leave one more behind.
 constexpr std::uint64_t most_stuck_children = 16;
@@ -78,10 +78,10 @@ class Measurer {
     attempt_.detail = std::move(detail);
   }
 
-  [[nodiscard]] std::optional<v1::GpuCondition> read_condition() const {
+  [[nodiscard]] std::optional<internal::GpuCondition> read_condition() const {
     const auto time_limit = std::min(plan_.patience / 2, plan_.stop_at - Clock::now());
     if (subject_.is_cpu() || time_limit <= 0s) return std::nullopt;
-    v1::ProbeRequest request;
+    internal::ProbeRequest request;
     auto& question = *request.mutable_condition();
     *question.mutable_gpu() = subject_.gpu;
     question.set_sysfs(config_.sysfs);
@@ -106,8 +106,8 @@ class Measurer {
     return !use;
   }
 
-  [[nodiscard]] v1::MeasureRequest request() const {
-    v1::MeasureRequest request;
+  [[nodiscard]] internal::MeasureRequest request() const {
+    internal::MeasureRequest request;
     const auto vendor = subject_.gpu.vendor();
     request.set_backend(subject_.is_cpu() ? v1::CPU : vendor == v1::AMD ? v1::HIP : v1::CUDA);
     request.set_uuid(subject_.gpu.uuid());
@@ -189,7 +189,7 @@ class Measurer {
   const Config& config_;
   const Occupancy::Lease& lease_;
   Event::Stage stage_ = Event::STAGE_UNSPECIFIED;
-  v1::GpuCondition under_load_;
+  internal::GpuCondition under_load_;
   Attempt attempt_;
 };
 
@@ -211,4 +211,4 @@ Attempt attempt_to_measure(const Subject& subject, const AttemptPlan& plan, cons
   }
 }
 
-}  // namespace preheat
+}  // namespace preheat::daemon

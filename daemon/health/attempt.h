@@ -7,7 +7,7 @@
 #include "daemon/health/judge.h"
 #include "daemon/health/occupancy.h"
 
-namespace preheat {
+namespace preheat::daemon {
 
 struct AttemptPlan {
   std::string job_id;
@@ -27,4 +27,4 @@ constexpr auto clearing_time = 800ms;
 [[nodiscard]] Attempt attempt_to_measure(const Subject& subject, const AttemptPlan& plan,
                                          const Config& config, Occupancy& occupancy);
 
-}  // namespace preheat
+}  // namespace preheat::daemon

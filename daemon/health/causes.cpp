@@ -7,10 +7,10 @@
 #include "common/text.h"
 #include "common/units.h"
 
-namespace preheat {
+namespace preheat::daemon {
 namespace {
 
-using Condition = v1::GpuCondition;
+using Condition = internal::GpuCondition;
 
 /// A few come with any long uptime.
 constexpr std::uint64_t many_corrected_errors = 1000;
@@ -67,4 +67,4 @@ std::optional<std::string> other_use(const Condition& condition, const v1::Gpu& 
   return std::nullopt;
 }
 
-}  // namespace preheat
+}  // namespace preheat::daemon

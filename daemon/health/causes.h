@@ -5,10 +5,10 @@
 #include <string>
 #include <vector>
 
-#include "preheat/v1/check.pb.h"
+#include "preheat/internal/check.pb.h"
 #include "preheat/v1/inventory.pb.h"
 
-namespace preheat {
+namespace preheat::daemon {
 
 /// Phrases such as "the power brake is on", by what they can explain.
 struct Causes {
@@ -17,13 +17,13 @@ struct Causes {
   std::vector<std::string> link;
 };
 
-[[nodiscard]] Causes causes_in(const v1::GpuCondition& condition);
+[[nodiscard]] Causes causes_in(const internal::GpuCondition& condition);
 
 /// The memory has lost data, as against errors that were corrected.
-[[nodiscard]] bool has_damaged_memory(const v1::GpuCondition& condition);
+[[nodiscard]] bool has_damaged_memory(const internal::GpuCondition& condition);
 
 /// Who else is using the GPU, if anybody. None of our own children may be running on it.
-[[nodiscard]] std::optional<std::string> other_use(const v1::GpuCondition& condition,
+[[nodiscard]] std::optional<std::string> other_use(const internal::GpuCondition& condition,
                                                    const v1::Gpu& gpu);
 
-}  // namespace preheat
+}  // namespace preheat::daemon

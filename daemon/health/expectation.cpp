@@ -5,7 +5,7 @@
 
 #include "common/text.h"
 
-namespace preheat {
+namespace preheat::daemon {
 namespace {
 
 using v1::Figure;
@@ -47,7 +47,7 @@ bool is_steady(const Subject& subject, const Yardsticks& yardsticks) {
 }
 
 /// Generation 3 has 8 GT/s a lane, 128 bits in 130. The first two have 2.5 and 5, 8 bits in 10.
-double link_peak(const v1::GpuCondition& condition) {
+double link_peak(const internal::GpuCondition& condition) {
   const int generation = static_cast<int>(condition.link_generation());
   if (generation == 0) return 0;
   const double lane =
@@ -150,4 +150,4 @@ void learn(v1::Baseline& baseline, double value) {
   baseline.set_value(is_settled ? std::max(baseline.value(), median) : median);
 }
 
-}  // namespace preheat
+}  // namespace preheat::daemon

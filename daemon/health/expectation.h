@@ -7,10 +7,10 @@
 #include <vector>
 
 #include "daemon/health/lineup.h"
-#include "preheat/v1/check.pb.h"
+#include "preheat/internal/check.pb.h"
 #include "preheat/v1/health_records.pb.h"
 
-namespace preheat {
+namespace preheat::daemon {
 
 using Quantity = v1::Figure::Quantity;
 using Rates = std::map<Quantity, double>;
@@ -22,7 +22,7 @@ using Rates = std::map<Quantity, double>;
 /// What a device is compared with.
 struct Yardsticks {
   /// Absent when the driver could not be asked.
-  std::optional<v1::GpuCondition> condition;
+  std::optional<internal::GpuCondition> condition;
   Rates siblings;
   Rates baseline;
 };
@@ -45,4 +45,4 @@ struct Assessment {
 /// rises: one that followed the device down would call any gradual decline normal.
 void learn(v1::Baseline& baseline, double value);
 
-}  // namespace preheat
+}  // namespace preheat::daemon

@@ -3,13 +3,13 @@
 #include <algorithm>
 #include <thread>
 
-#include "common/health/summary.h"
+#include "common/checks/summary.h"
 #include "common/messages.h"
 #include "common/run_directory.h"
+#include "daemon/base/log.h"
 #include "daemon/health/attempt.h"
-#include "daemon/log.h"
 
-namespace preheat {
+namespace preheat::daemon {
 namespace {
 
 constexpr const char* records_name = "health";
@@ -234,4 +234,4 @@ void Health::collect(Scrape& scrape) const {
   metrics_.collect(standing(), inventory_.current().gpus, scrape);
 }
 
-}  // namespace preheat
+}  // namespace preheat::daemon

@@ -4,13 +4,13 @@
 #include <optional>
 #include <string>
 
+#include "daemon/health/health_metrics.h"
 #include "daemon/health/occupancy.h"
 #include "daemon/health/records.h"
 #include "daemon/health/survey.h"
-#include "daemon/metrics/health_metrics.h"
 #include "daemon/state/state.h"
 
-namespace preheat {
+namespace preheat::daemon {
 
 /// Safe from any thread.
 class Health {
@@ -59,4 +59,4 @@ class Health {
   std::mutex saving_;
 };
 
-}  // namespace preheat
+}  // namespace preheat::daemon

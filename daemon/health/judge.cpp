@@ -5,11 +5,11 @@
 
 #include <fmt/core.h>
 
-#include "common/health/summary.h"
+#include "common/checks/summary.h"
 #include "common/text.h"
 #include "daemon/health/causes.h"
 
-namespace preheat {
+namespace preheat::daemon {
 namespace {
 
 using End = Attempt::End;
@@ -35,7 +35,7 @@ class Judge {
         subject_(evidence.subject),
         last_(evidence.attempts.back()),
         config_(config),
-        causes_(causes_in(last_.condition.value_or(v1::GpuCondition()))) {}
+        causes_(causes_in(last_.condition.value_or(internal::GpuCondition()))) {}
 
   [[nodiscard]] v1::Finding finding() const {
     auto finding = decide();
@@ -173,4 +173,4 @@ v1::Verdict conclude(std::vector<v1::Finding> findings) {
   return verdict;
 }
 
-}  // namespace preheat
+}  // namespace preheat::daemon

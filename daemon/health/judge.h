@@ -7,7 +7,7 @@
 
 #include "daemon/health/expectation.h"
 
-namespace preheat {
+namespace preheat::daemon {
 
 /// How one child's run on one device ended.
 struct Attempt {
@@ -27,9 +27,9 @@ struct Attempt {
   End end = End::failed;
   /// What happened, unless it was measured.
   std::string detail;
-  v1::Measurement measurement;
+  internal::Measurement measurement;
   /// With the throttles that were seen under load. Absent when the driver could not be asked.
-  std::optional<v1::GpuCondition> condition;
+  std::optional<internal::GpuCondition> condition;
 };
 
 struct Evidence {
@@ -56,4 +56,4 @@ struct Evidence {
 /// Passes only when there are findings and each one does.
 [[nodiscard]] v1::Verdict conclude(std::vector<v1::Finding> findings);
 
-}  // namespace preheat
+}  // namespace preheat::daemon

@@ -8,7 +8,7 @@
 #include "common/inventory/order.h"
 #include "common/text.h"
 
-namespace preheat {
+namespace preheat::daemon {
 namespace {
 
 const std::string& whole_of(const v1::Gpu& gpu) {
@@ -214,4 +214,4 @@ std::vector<Subject> select_gpus(std::span<const std::string> names, Naming nami
   return selection.subjects();
 }
 
-}  // namespace preheat
+}  // namespace preheat::daemon

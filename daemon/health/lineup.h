@@ -5,11 +5,11 @@
 #include <string>
 #include <vector>
 
-#include "daemon/health/settings.h"
+#include "daemon/config/check_config.h"
 #include "preheat/v1/health.pb.h"
 #include "preheat/v1/inventory.pb.h"
 
-namespace preheat {
+namespace preheat::daemon {
 
 /// A device to judge. The CPU is one without a UUID.
 struct Subject {
@@ -62,4 +62,4 @@ enum class Naming { slurm, operator_given };
 [[nodiscard]] std::vector<Subject> select_gpus(std::span<const std::string> names, Naming naming,
                                                const Lineup& lineup, const CheckConfig& config);
 
-}  // namespace preheat
+}  // namespace preheat::daemon

@@ -12,7 +12,7 @@
 
 #include "common/deadline.h"
 
-namespace preheat {
+namespace preheat::daemon {
 
 class Occupancy {
   struct Use;
@@ -69,4 +69,4 @@ class Occupancy {
   std::list<Use> uses_;
 };
 
-}  // namespace preheat
+}  // namespace preheat::daemon

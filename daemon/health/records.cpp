@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace preheat {
+namespace preheat::daemon {
 namespace {
 
 Rates baseline_of(const v1::DeviceRecord& record) {
@@ -148,4 +148,4 @@ void Records::forget(const Subject& subject) {
             [&](const auto& finding) { return finding.uuid() == key; });
 }
 
-}  // namespace preheat
+}  // namespace preheat::daemon

@@ -10,7 +10,7 @@
 #include "common/deadline.h"
 #include "daemon/health/judge.h"
 
-namespace preheat {
+namespace preheat::daemon {
 
 /// One device's part in a check that is under way.
 struct Trial {
@@ -66,4 +66,4 @@ class Records {
   std::map<std::string, Validity> passes_;
 };
 
-}  // namespace preheat
+}  // namespace preheat::daemon

@@ -4,9 +4,9 @@
 
 #include "common/error.h"
 #include "common/messages.h"
-#include "daemon/children.h"
+#include "daemon/base/children.h"
 
-namespace preheat {
+namespace preheat::daemon {
 namespace {
 
 /// Why an absent GPU would prove nothing. Empty when the inventory can be trusted.
@@ -75,4 +75,4 @@ Survey survey_node(const CheckOrder& order, const NodeInventory& inventory,
   return survey;
 }
 
-}  // namespace preheat
+}  // namespace preheat::daemon

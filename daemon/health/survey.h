@@ -9,7 +9,7 @@
 #include "daemon/health/lineup.h"
 #include "daemon/inventory/monitor.h"
 
-namespace preheat {
+namespace preheat::daemon {
 
 struct CheckOrder {
   /// Empty for an operator's check.
@@ -42,4 +42,4 @@ struct Survey {
 /// A finding on no GPU in particular.
 [[nodiscard]] v1::Finding could_not_tell(const std::string& why);
 
-}  // namespace preheat
+}  // namespace preheat::daemon

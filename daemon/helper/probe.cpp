@@ -12,13 +12,13 @@
 #include "common/scratch_directory.h"
 #include "common/text.h"
 #include "common/units.h"
-#include "daemon/cache/free_space.h"
-#include "preheat/v1/helper.pb.h"
+#include "daemon/base/free_space.h"
+#include "preheat/internal/probe.pb.h"
 
-namespace preheat {
+namespace preheat::daemon {
 namespace {
 
-v1::Inventory read_devices(const v1::ProbeRequest::Devices& request) {
+v1::Inventory read_devices(const internal::ProbeRequest::Devices& request) {
   if (!request.nvml_library().empty()) {
     const auto nvml = Nvml::open(request.nvml_library());
     return nvml ? read_nvidia_gpus(*nvml, request.sysfs()) : v1::Inventory();
@@ -28,12 +28,12 @@ v1::Inventory read_devices(const v1::ProbeRequest::Devices& request) {
   return inventory;
 }
 
-v1::GpuCondition read_condition(const v1::ProbeRequest::Condition& request) {
+internal::GpuCondition read_condition(const internal::ProbeRequest::Condition& request) {
   if (request.gpu().vendor() == v1::AMD) return read_amd_condition(request.sysfs(), request.gpu());
   if (const auto nvml = Nvml::open(request.nvml_library())) {
     return read_nvidia_condition(*nvml, request.gpu());
   }
-  v1::GpuCondition without_driver;
+  internal::GpuCondition without_driver;
   without_driver.set_lost(true);
   return without_driver;
 }
@@ -54,11 +54,11 @@ double measure_writing(const fs::path& directory) {
   return written / seconds_since(start);
 }
 
-v1::StorageProbe look_at_storage(const v1::ProbeRequest::Storage& request) {
+internal::StorageProbe look_at_storage(const internal::ProbeRequest::Storage& request) {
   const fs::path directory = request.directory();
   std::error_code error;
   if (request.create() && !fs::exists(directory, error)) make_own_directory(directory, 0755);
-  v1::StorageProbe probe;
+  internal::StorageProbe probe;
   probe.set_real_directory(fs::canonical(directory, error));
   if (error) fail(Fault::unavailable, "{}", error.message());
   const auto space = space_at(directory);
@@ -81,9 +81,9 @@ v1::StorageProbe look_at_storage(const v1::ProbeRequest::Storage& request) {
 }  // namespace
 
 void answer_probe(Channel& parent) {
-  v1::ProbeRequest request;
+  internal::ProbeRequest request;
   if (!parent.receive(request)) return;
-  v1::ProbeResponse response;
+  internal::ProbeResponse response;
   try {
     if (request.has_storage()) {
       *response.mutable_storage() = look_at_storage(request.storage());
@@ -98,4 +98,4 @@ void answer_probe(Channel& parent) {
   parent.send(response);
 }
 
-}  // namespace preheat
+}  // namespace preheat::daemon

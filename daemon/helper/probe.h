@@ -3,9 +3,9 @@
 
 #include "common/channel.h"
 
-namespace preheat {
+namespace preheat::daemon {
 
 /// Answers one ProbeRequest.
 void answer_probe(Channel& parent);
 
-}  // namespace preheat
+}  // namespace preheat::daemon

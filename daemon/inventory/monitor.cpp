@@ -2,11 +2,11 @@
 
 #include "common/error.h"
 #include "common/messages.h"
-#include "daemon/cache/layout.h"
-#include "daemon/children.h"
-#include "daemon/log.h"
+#include "daemon/base/children.h"
+#include "daemon/base/log.h"
+#include "daemon/cache/model/layout.h"
 
-namespace preheat {
+namespace preheat::daemon {
 
 InventoryMonitor::InventoryMonitor()
     : host_reader_([this] { return read(host_, "sysfs"); }, Deadline::max()),
@@ -19,7 +19,7 @@ void InventoryMonitor::configure(const Config& config) {
 Deadline InventoryMonitor::read(Guarded<Source>& source, const std::string& name) {
   const Settings settings = *settings_.lock();
   const auto nvml_library = &source == &nvidia_ ? settings.inventory.nvml_library : "";
-  v1::ProbeRequest request;
+  internal::ProbeRequest request;
   request.mutable_devices()->set_sysfs(settings.sysfs);
   request.mutable_devices()->set_nvml_library(nvml_library);
   const auto start = Clock::now();
@@ -88,4 +88,4 @@ NodeInventory InventoryMonitor::fresh(Deadline deadline) {
   return node;
 }
 
-}  // namespace preheat
+}  // namespace preheat::daemon

@@ -6,12 +6,12 @@
 #include <vector>
 
 #include "common/guarded.h"
+#include "daemon/base/worker.h"
 #include "daemon/config/config.h"
-#include "daemon/worker.h"
+#include "preheat/internal/agent.pb.h"
 #include "preheat/v1/inventory.pb.h"
-#include "preheat/v1/keeper.pb.h"
 
-namespace preheat {
+namespace preheat::daemon {
 
 /// How the last look at one source of devices went.
 struct SourceReading {
@@ -30,7 +30,7 @@ struct NodeInventory {
   std::vector<SourceReading> readings;
   /// Stays as it was while a source fails, so that jobs keep their paths. Absent until all have
   /// answered once.
-  std::optional<v1::Platform> platform;
+  std::optional<internal::Platform> platform;
 };
 
 class InventoryMonitor {
@@ -67,4 +67,4 @@ class InventoryMonitor {
   Worker nvidia_reader_;
 };
 
-}  // namespace preheat
+}  // namespace preheat::daemon

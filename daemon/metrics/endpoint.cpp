@@ -5,7 +5,7 @@
 #include "common/error.h"
 #include "common/guarded.h"
 
-namespace preheat {
+namespace preheat::daemon {
 
 class MetricsEndpoint::Collector final : public prometheus::Collectable {
  public:
@@ -44,4 +44,4 @@ MetricsEndpoint::~MetricsEndpoint() {
   [[maybe_unused]] static const auto* volatile left_to_the_exit = exposer_.release();
 }
 
-}  // namespace preheat
+}  // namespace preheat::daemon

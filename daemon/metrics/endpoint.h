@@ -12,7 +12,7 @@ namespace prometheus {
 class Exposer;
 }  // namespace prometheus
 
-namespace preheat {
+namespace preheat::daemon {
 
 class MetricsEndpoint {
  public:
@@ -32,4 +32,4 @@ class MetricsEndpoint {
   std::string address_;
 };
 
-}  // namespace preheat
+}  // namespace preheat::daemon

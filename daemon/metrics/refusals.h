@@ -4,7 +4,7 @@
 #include <atomic>
 #include <cstdint>
 
-namespace preheat {
+namespace preheat::daemon {
 
 struct Refusals {
   std::atomic<std::uint64_t> connections = 0;
@@ -15,4 +15,4 @@ struct Refusals {
 /// The process's, so that they outlast a reload.
 inline Refusals refusals;
 
-}  // namespace preheat
+}  // namespace preheat::daemon

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace preheat {
+namespace preheat::daemon {
 
 prometheus::ClientMetric& Scrape::sample(const std::string& name, const char* help,
                                          prometheus::MetricType type, const Labels& labels) {
@@ -26,4 +26,4 @@ void Scrape::add(std::vector<prometheus::MetricFamily> families) {
   std::ranges::move(families, std::back_inserter(families_));
 }
 
-}  // namespace preheat
+}  // namespace preheat::daemon

@@ -7,7 +7,7 @@
 
 #include <prometheus/metric_family.h>
 
-namespace preheat {
+namespace preheat::daemon {
 
 using Labels = std::map<std::string, std::string>;
 
@@ -28,4 +28,4 @@ class Scrape {
   std::vector<prometheus::MetricFamily> families_;
 };
 
-}  // namespace preheat
+}  // namespace preheat::daemon

@@ -7,7 +7,7 @@
 #include "common/error.h"
 #include "common/text.h"
 
-namespace preheat {
+namespace preheat::daemon {
 
 std::optional<Credentials> credentials_of_socket(int descriptor) {
   ucred peer{};
@@ -42,7 +42,7 @@ bool is_operator(const Credentials& credentials, const Config& config, uid_t dae
 
 Caller::Caller(Credentials credentials, const Config& config, uid_t daemon_uid)
     : credentials_(std::move(credentials)),
-      is_operator_(preheat::is_operator(credentials_, config, daemon_uid)),
+      is_operator_(daemon::is_operator(credentials_, config, daemon_uid)),
       serves_everyone_(config.serves_everyone) {
   if (!serves_everyone_ && credentials_.uid != daemon_uid) {
     fail(Fault::denied, "this preheatd serves only uid {}", daemon_uid);
@@ -80,4 +80,4 @@ v1::BenchRequest Caller::vouch_for(v1::BenchRequest request) const {
   return request;
 }
 
-}  // namespace preheat
+}  // namespace preheat::daemon

@@ -10,7 +10,7 @@
 #include "daemon/config/config.h"
 #include "preheat/v1/node_service.pb.h"
 
-namespace preheat {
+namespace preheat::daemon {
 
 /// From the kernel or MUNGE, never from a request. Only the kernel tells a pid.
 struct Credentials {
@@ -55,4 +55,4 @@ class Caller {
   bool serves_everyone_;
 };
 
-}  // namespace preheat
+}  // namespace preheat::daemon

@@ -13,21 +13,21 @@
 #include <grpcpp/server_builder.h>
 
 #include "common/fleet/endpoint.h"
-#include "common/fleet/warrant.h"
+#include "common/fleet/munge_credential.h"
 #include "common/text.h"
 #include "common/users.h"
-#include "daemon/log.h"
+#include "daemon/base/log.h"
 #include "daemon/rpc/server_limits.h"
 #include "daemon/rpc/service.h"
+#include "daemon/rpc/tcp_connections.h"
 #include "daemon/rpc/tls_files.h"
-#include "daemon/rpc/visitors.h"
 
-namespace preheat {
+namespace preheat::daemon {
 namespace {
 
 void set_network_limits(grpc::ServerBuilder& builder) {
   // More threads than one user's calls can take.
-  set_limits(builder, {.threads = Gate::most_calls_per_user + 32,
+  set_limits(builder, {.threads = CallGuard::most_calls_per_user + 32,
                        .request_bytes = 16 * kibibyte,
                        .calls_per_connection = 4});
   builder.SetOption(std::make_unique<grpc::HealthCheckServiceServerBuilderOption>(nullptr));
@@ -71,9 +71,9 @@ class FleetServer::Parts {
  public:
   explicit Parts(Node& node)
       : config_(node.config),
-        gate_(config_, [this](const auto& context,
-                              const auto& request) { return identify(context, request); }),
-        service_(make_node_service(node, gate_)),
+        guard_(config_, [this](const auto& context,
+                               const auto& request) { return identify(context, request); }),
+        service_(make_node_service(node, guard_)),
         listener_(listen_on(config_.fleet.listen)),
         stop_(make_pipe()) {
     grpc::ServerBuilder builder;
@@ -98,16 +98,16 @@ class FleetServer::Parts {
     server_->Shutdown(std::chrono::system_clock::now() + 300ms);
   }
 
-  [[nodiscard]] Clock::duration idle_time() const { return gate_.idle_time(); }
+  [[nodiscard]] Clock::duration idle_time() const { return guard_.idle_time(); }
 
  private:
   void accept_all() {
     std::array<pollfd, 2> watched{{{listener_.get(), POLLIN, 0}, {stop_.reader.get(), POLLIN, 0}}};
     while (watched[1].revents == 0) {
-      poll(watched.data(), watched.size(), milliseconds_until(visitors_.dismiss_overdue()));
+      poll(watched.data(), watched.size(), milliseconds_until(connections_.dismiss_overdue()));
       const int socket = accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK);
       if (socket >= 0) {
-        visitors_.admit(socket);
+        connections_.admit(socket);
         grpc::experimental::ExternalConnectionAcceptor::NewConnectionParameters connection{
             .listener_fd = listener_.get(), .fd = socket};
         acceptor_->HandleNewConnection(&connection);
@@ -119,7 +119,7 @@ class FleetServer::Parts {
 
   Credentials identify(const grpc::ServerContext& context,
                        const google::protobuf::Message& request) {
-    const auto found = context.client_metadata().find(warrant_key);
+    const auto found = context.client_metadata().find(credential_header);
     if (found == context.client_metadata().end()) {
       fail(Fault::denied, "the call carries no MUNGE credential");
     }
@@ -127,10 +127,10 @@ class FleetServer::Parts {
       // Slurm needs munged too, so a flood here gets one of its threads at most.
       const std::scoped_lock turn(redeeming_);
       if (context.IsCancelled()) fail(Fault::unavailable, "the call was cancelled");
-      return redeem_warrant({found->second.data(), found->second.size()}, request,
-                            config_.fleet.munge_socket);
+      return decode_credential({found->second.data(), found->second.size()}, request,
+                               config_.fleet.munge_socket);
     }();
-    visitors_.recognize(context.peer(), bearer.target, bearer.uid);
+    connections_.recognize(context.peer(), bearer.target, bearer.uid);
     Credentials credentials{.uid = bearer.uid, .gid = bearer.gid};
     // MUNGE vouches for the primary group alone.
     if (config_.operators_group && bearer.uid != 0) credentials.groups = groups_of(bearer.uid);
@@ -138,9 +138,9 @@ class FleetServer::Parts {
   }
 
   const Config& config_;
-  Visitors visitors_;
+  TcpConnections connections_;
   std::mutex redeeming_;
-  Gate gate_;
+  CallGuard guard_;
   std::shared_ptr<grpc::Service> service_;
   Descriptor listener_;
   Pipe stop_;
@@ -155,4 +155,4 @@ FleetServer::~FleetServer() = default;
 
 Clock::duration FleetServer::idle_time() const { return parts_->idle_time(); }
 
-}  // namespace preheat
+}  // namespace preheat::daemon

@@ -3,9 +3,9 @@
 
 #include <memory>
 
-#include "daemon/node.h"
+#include "daemon/node/node.h"
 
-namespace preheat {
+namespace preheat::daemon {
 
 /// It has threads, memory and limits of its own, so nothing that comes over the network delays a
 /// call on the unix socket, where the prolog's arrive.
@@ -23,4 +23,4 @@ class FleetServer {
   std::unique_ptr<Parts> parts_;
 };
 
-}  // namespace preheat
+}  // namespace preheat::daemon

@@ -13,14 +13,14 @@
 #include "daemon/rpc/server_limits.h"
 #include "daemon/rpc/service.h"
 
-namespace preheat {
+namespace preheat::daemon {
 namespace {
 
 /// A gRPC server for connections that are handed to it, with threads and memory of its own.
 class LocalServer {
  public:
-  LocalServer(Node& node, Gate& gate, const std::optional<ServerLimits>& limits)
-      : service_(make_node_service(node, gate)) {
+  LocalServer(Node& node, CallGuard& guard, const std::optional<ServerLimits>& limits)
+      : service_(make_node_service(node, guard)) {
     grpc::ServerBuilder builder;
     builder.RegisterService(service_.get());
     if (limits) {
@@ -42,7 +42,7 @@ class LocalServer {
   std::unique_ptr<grpc::Server> server_;
 };
 
-/// An answer that is not read holds its thread outside the gate. One user can so hold two for each
+/// An answer that is not read holds its thread outside the guard. One user can so hold two for each
 /// connection, and there are more than that.
 constexpr ServerLimits users_limits{.threads = 3 * Listener::most_connections_per_user,
                                     .request_bytes = 128 * kibibyte,
@@ -51,10 +51,10 @@ constexpr ServerLimits users_limits{.threads = 3 * Listener::most_connections_pe
 }  // namespace
 
 struct RpcServer::Parts {
-  explicit Parts(Node& node) : gate(node.config) {}
+  explicit Parts(Node& node) : guard(node.config) {}
 
   std::optional<FleetServer> fleet;
-  Gate gate;
+  CallGuard guard;
   std::optional<LocalServer> for_operators;
   std::optional<LocalServer> for_users;
   std::optional<Listener> listener;
@@ -67,8 +67,8 @@ RpcServer::RpcServer(Node& node, const DaemonSocket& socket)
   if (!node.config.fleet.listen.empty()) parts_->fleet.emplace(node);
   grpc::EnableDefaultHealthCheckService(true);
   grpc::reflection::InitProtoReflectionServerBuilderPlugin();
-  parts_->for_operators.emplace(node, parts_->gate, std::nullopt);
-  if (node.config.serves_everyone) parts_->for_users.emplace(node, parts_->gate, users_limits);
+  parts_->for_operators.emplace(node, parts_->guard, std::nullopt);
+  if (node.config.serves_everyone) parts_->for_users.emplace(node, parts_->guard, users_limits);
   parts_->listener.emplace(socket, [this, &node](int connection, const Credentials& caller) {
     const bool is_user = parts_->for_users && !is_operator(caller, node.config, geteuid());
     (is_user ? parts_->for_users : parts_->for_operators)->adopt(connection);
@@ -86,8 +86,8 @@ void RpcServer::finish_calls(Deadline deadline) {
 }
 
 Clock::duration RpcServer::idle_time() const {
-  const auto local = parts_->gate.idle_time();
+  const auto local = parts_->guard.idle_time();
   return parts_->fleet ? std::min(local, parts_->fleet->idle_time()) : local;
 }
 
-}  // namespace preheat
+}  // namespace preheat::daemon

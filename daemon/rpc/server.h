@@ -4,10 +4,10 @@
 
 #include <memory>
 
-#include "daemon/node.h"
+#include "daemon/node/node.h"
 #include "daemon/rpc/listener.h"
 
-namespace preheat {
+namespace preheat::daemon {
 
 class RpcServer {
  public:
@@ -26,4 +26,4 @@ class RpcServer {
   std::unique_ptr<Parts> parts_;
 };
 
-}  // namespace preheat
+}  // namespace preheat::daemon

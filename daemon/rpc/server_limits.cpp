@@ -10,7 +10,7 @@
 #include "common/units.h"
 #include "daemon/metrics/refusals.h"
 
-namespace preheat {
+namespace preheat::daemon {
 namespace {
 
 namespace hooks = grpc::experimental;
@@ -30,7 +30,7 @@ class WithoutPlugins final : public grpc::ServerBuilderOption {
 /// Shared, since a call may end after its server.
 using UnreadBytes = std::shared_ptr<std::atomic<std::size_t>>;
 
-/// An answer stays in memory until the caller has read it, which is after the gate has let go of
+/// An answer stays in memory until the caller has read it, which is after the guard has let go of
 /// the call, and outside gRPC's quota. One of these lasts as long as its call.
 class AnswerMeter final : public hooks::Interceptor {
  public:
@@ -83,4 +83,4 @@ void set_limits(grpc::ServerBuilder& builder, const ServerLimits& limits) {
   builder.experimental().SetInterceptorCreators(std::move(meters));
 }
 
-}  // namespace preheat
+}  // namespace preheat::daemon

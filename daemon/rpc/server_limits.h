@@ -5,7 +5,7 @@
 
 #include <grpcpp/server_builder.h>
 
-namespace preheat {
+namespace preheat::daemon {
 
 struct ServerLimits {
   int threads = 0;
@@ -13,7 +13,7 @@ struct ServerLimits {
   int calls_per_connection = 0;
 };
 
-/// The server has no reflection: that does not pass the gate, and each stream would hold a thread.
+/// The server has no reflection: that does not pass the guard, and each stream would hold a thread.
 void set_limits(grpc::ServerBuilder& builder, const ServerLimits& limits);
 
-}  // namespace preheat
+}  // namespace preheat::daemon

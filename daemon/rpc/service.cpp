@@ -1,13 +1,13 @@
 #include "daemon/rpc/service.h"
 
+#include "common/checks/summary.h"
 #include "common/digest.h"
-#include "common/health/summary.h"
 #include "common/messages.h"
-#include "daemon/cache/upkeep.h"
+#include "daemon/cache/cache_commands.h"
 #include "daemon/metrics/refusals.h"
 #include "preheat/v1/node_service.grpc.pb.h"
 
-namespace preheat {
+namespace preheat::daemon {
 namespace {
 
 using grpc::ServerContext;
@@ -24,25 +24,25 @@ constexpr std::uint32_t most_history_rows = 1000;
 void list_failed_checks(State& state, std::uint32_t limit, v1::ListHistoryResponse& response) {
   for (auto& verdict : state.verdicts(most_history_rows)) {
     if (response.verdicts_size() == static_cast<int>(limit)) return;
-    if (exit_status_of(verdict) == ExitStatus::finding)
+    if (verdict_exit_status(verdict) == ExitStatus::finding)
       *response.add_verdicts() = std::move(verdict);
   }
 }
 
 class Service final : public v1::NodeService::Service {
  public:
-  Service(Node& node, Gate& gate) : node_(node), gate_(gate) {}
+  Service(Node& node, CallGuard& guard) : node_(node), guard_(guard) {}
 
   Status GetStatus(ServerContext* context, const v1::GetStatusRequest* request,
                    v1::GetStatusResponse* response) override {
-    return gate_.serve(*context, *request, [&](const Caller& caller) {
+    return guard_.serve(*context, *request, [&](const Caller& caller) {
       *response->mutable_status() = node_.status(may_read_devices(caller));
     });
   }
 
   Status Check(ServerContext* context, const v1::CheckRequest* request,
                v1::CheckResponse* response) override {
-    return gate_.serve(*context, *request, [&](const Caller& caller) {
+    return guard_.serve(*context, *request, [&](const Caller& caller) {
       caller.require_operator("check the node; preheat status shows the last verdict");
       CheckOrder order{.deep = request->deep(), .fresh = request->fresh(), .cancelled = [&] {
                          return context->IsCancelled();
@@ -54,7 +54,7 @@ class Service final : public v1::NodeService::Service {
 
   Status ResetBaseline(ServerContext* context, const v1::ResetBaselineRequest* request,
                        v1::ResetBaselineResponse* response) override {
-    return gate_.serve(*context, *request, [&](const Caller& caller) {
+    return guard_.serve(*context, *request, [&](const Caller& caller) {
       caller.require_operator("reset a baseline");
       const auto devices = node_.health.reset_baseline(request->gpus());
       response->mutable_devices()->Add(devices.begin(), devices.end());
@@ -63,7 +63,7 @@ class Service final : public v1::NodeService::Service {
 
   Status RunBenchmark(ServerContext* context, const v1::RunBenchmarkRequest* request,
                       grpc::ServerWriter<v1::RunBenchmarkResponse>* writer) override {
-    return gate_.serve(*context, *request, [&](const Caller& caller) {
+    return guard_.serve(*context, *request, [&](const Caller& caller) {
       caller.require_operator("run a benchmark through the daemon; in a job, run preheat-bench");
       v1::RunBenchmarkResponse response;
       const RunObserver observer{.progress =
@@ -81,14 +81,14 @@ class Service final : public v1::NodeService::Service {
 
   Status RecordShare(ServerContext* context, const v1::RecordShareRequest* request,
                      v1::RecordShareResponse* /*response*/) override {
-    return gate_.serve(*context, [&](const Caller& caller) {
-      node_.shares.record(request->result(), caller.credentials().uid, caller.is_operator());
+    return guard_.serve(*context, [&](const Caller& caller) {
+      node_.node_results.record(request->result(), caller.credentials().uid, caller.is_operator());
     });
   }
 
   Status ListHistory(ServerContext* context, const v1::ListHistoryRequest* request,
                      v1::ListHistoryResponse* response) override {
-    return gate_.serve(*context, *request, [&](const Caller& caller) {
+    return guard_.serve(*context, *request, [&](const Caller& caller) {
       if (request->limit() > most_history_rows) {
         fail(Fault::bad_input, "limit: {} is too large; the most is {}", request->limit(),
              most_history_rows);
@@ -113,7 +113,7 @@ class Service final : public v1::NodeService::Service {
 
   Status StartJob(ServerContext* context, const v1::StartJobRequest* /*request*/,
                   v1::StartJobResponse* response) override {
-    return gate_.serve(*context, [&](const Caller& caller) {
+    return guard_.serve(*context, [&](const Caller& caller) {
       const auto& who = caller.credentials();
       response->set_sync_before_exit(node_.config.is_private &&
                                      !node_.config.sharing.store.empty());
@@ -127,7 +127,7 @@ class Service final : public v1::NodeService::Service {
 
   Status FinishJob(ServerContext* context, const v1::FinishJobRequest* request,
                    v1::FinishJobResponse* response) override {
-    return gate_.serve(*context, [&](const Caller& caller) {
+    return guard_.serve(*context, [&](const Caller& caller) {
       require_job(caller, request->job_id());
       if (is_slurm_job(request->job_id())) caller.require_slurm();
       node_.slurm_jobs.release(request->job_id());
@@ -137,7 +137,7 @@ class Service final : public v1::NodeService::Service {
 
   Status GetJob(ServerContext* context, const v1::GetJobRequest* request,
                 v1::GetJobResponse* response) override {
-    return gate_.serve(*context, *request, [&](const Caller& caller) {
+    return guard_.serve(*context, *request, [&](const Caller& caller) {
       require_job(caller, request->job_id());
       *response->mutable_job() = node_.jobs.describe(request->job_id());
     });
@@ -145,7 +145,7 @@ class Service final : public v1::NodeService::Service {
 
   Status StartSlurmJob(ServerContext* context, const v1::StartSlurmJobRequest* request,
                        grpc::ServerWriter<v1::StartSlurmJobResponse>* writer) override {
-    return gate_.serve(*context, [&](const Caller& caller) {
+    return guard_.serve(*context, [&](const Caller& caller) {
       caller.require_slurm();
       v1::StartSlurmJobResponse promise;
       promise.set_expected_seconds(node_.slurm_jobs.start_time_limit().count());
@@ -155,7 +155,7 @@ class Service final : public v1::NodeService::Service {
 
   Status CheckSlurmNode(ServerContext* context, const v1::CheckSlurmNodeRequest* request,
                         v1::CheckSlurmNodeResponse* response) override {
-    return gate_.serve(*context, [&](const Caller& caller) {
+    return guard_.serve(*context, [&](const Caller& caller) {
       caller.require_slurm();
       *response = node_.slurm_jobs.check_node(*request, deadline_of(*context) - 1s);
     });
@@ -163,12 +163,12 @@ class Service final : public v1::NodeService::Service {
 
   Status ListCaches(ServerContext* context, const v1::ListCachesRequest* request,
                     v1::ListCachesResponse* response) override {
-    return upkeep(*context, *request, [&](CacheUpkeep& caches) { *response = caches.list(); });
+    return upkeep(*context, *request, [&](CacheCommands& caches) { *response = caches.list(); });
   }
 
   Status SyncCaches(ServerContext* context, const v1::SyncCachesRequest* request,
                     v1::SyncCachesResponse* response) override {
-    return upkeep(*context, *request, [&](CacheUpkeep& caches) {
+    return upkeep(*context, *request, [&](CacheCommands& caches) {
       if (node_.config.sharing.store.empty()) {
         fail(Fault::bad_input, "sharing is off; name a shared_store in preheatd's configuration");
       }
@@ -178,7 +178,7 @@ class Service final : public v1::NodeService::Service {
 
   Status PruneCaches(ServerContext* context, const v1::PruneCachesRequest* request,
                      v1::PruneCachesResponse* response) override {
-    return upkeep(*context, *request, [&](CacheUpkeep& caches) {
+    return upkeep(*context, *request, [&](CacheCommands& caches) {
       const Seconds age = request->has_unused_seconds() ? Seconds(request->unused_seconds())
                                                         : node_.config.cache.max_age;
       const bool in_range = age.count() >= 0 && age.count() < 1e10;  // Not so for NaN.
@@ -189,13 +189,13 @@ class Service final : public v1::NodeService::Service {
 
   Status ClearCaches(ServerContext* context, const v1::ClearCachesRequest* request,
                      v1::ClearCachesResponse* response) override {
-    return upkeep(*context, *request, [&](CacheUpkeep& caches) { *response = caches.clear(); });
+    return upkeep(*context, *request, [&](CacheCommands& caches) { *response = caches.clear(); });
   }
 
  private:
   /// A reading starts two helpers, so users and the network get one a second between them.
   bool may_read_devices(const Caller& caller) {
-    if (caller.is_operator() && !gate_.guards_network()) return true;
+    if (caller.is_operator() && !guard_.guards_network()) return true;
     const auto next = next_reading_.lock();
     if (Clock::now() < *next) return false;
     *next = after(1s);
@@ -220,16 +220,16 @@ class Service final : public v1::NodeService::Service {
 
   template <typename Request>
   Status upkeep(ServerContext& context, const Request& request,
-                const std::function<void(CacheUpkeep&)>& work) {
-    return gate_.serve(context, request, [&](const Caller& caller) {
-      CacheUpkeep caches(node_.accounts, node_.storage, caller.resolve(request.owner()),
-                         [&] { return context.IsCancelled(); });
+                const std::function<void(CacheCommands&)>& work) {
+    return guard_.serve(context, request, [&](const Caller& caller) {
+      CacheCommands caches(node_.accounts, node_.storage, caller.resolve(request.owner()),
+                           [&] { return context.IsCancelled(); });
       work(caches);
     });
   }
 
   Node& node_;
-  Gate& gate_;
+  CallGuard& guard_;
   Guarded<Deadline> next_reading_;
   Guarded<RateLimit> history_rate_{history_rate};
   std::mutex reading_history_;
@@ -237,8 +237,8 @@ class Service final : public v1::NodeService::Service {
 
 }  // namespace
 
-std::shared_ptr<grpc::Service> make_node_service(Node& node, Gate& gate) {
-  return std::make_shared<Service>(node, gate);
+std::shared_ptr<grpc::Service> make_node_service(Node& node, CallGuard& guard) {
+  return std::make_shared<Service>(node, guard);
 }
 
-}  // namespace preheat
+}  // namespace preheat::daemon

@@ -3,15 +3,15 @@
 
 #include <memory>
 
-#include "daemon/node.h"
-#include "daemon/rpc/gate.h"
+#include "daemon/node/node.h"
+#include "daemon/rpc/call_guard.h"
 
 namespace grpc {
 class Service;
 }
 
-namespace preheat {
+namespace preheat::daemon {
 
-[[nodiscard]] std::shared_ptr<grpc::Service> make_node_service(Node& node, Gate& gate);
+[[nodiscard]] std::shared_ptr<grpc::Service> make_node_service(Node& node, CallGuard& guard);
 
-}  // namespace preheat
+}  // namespace preheat::daemon

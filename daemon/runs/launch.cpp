@@ -1,9 +1,9 @@
 #include "daemon/runs/launch.h"
 
-#include "common/bench/local_ranks.h"
+#include "common/benchmarks/local_ranks.h"
 #include "common/messages.h"
 
-namespace preheat {
+namespace preheat::daemon {
 
 Launch rank_launch(const v1::BenchRequest& request, const RankPlan& plan, Environment environment) {
   environment["HOME"] = environment["TMPDIR"] = plan.scratch;
@@ -17,4 +17,4 @@ Launch rank_launch(const v1::BenchRequest& request, const RankPlan& plan, Enviro
              : under_mpirun(rank, plan.mpirun, plan.ranks, plan.scratch);
 }
 
-}  // namespace preheat
+}  // namespace preheat::daemon

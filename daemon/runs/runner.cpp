@@ -5,15 +5,15 @@
 
 #include <array>
 
-#include "common/bench/request.h"
+#include "common/benchmarks/request.h"
 #include "common/installation.h"
 #include "common/messages.h"
 #include "common/scratch_directory.h"
-#include "daemon/children.h"
-#include "daemon/log.h"
+#include "daemon/base/children.h"
+#include "daemon/base/log.h"
 #include "daemon/runs/launch.h"
 
-namespace preheat {
+namespace preheat::daemon {
 namespace {
 
 /// Reads until the outcome has come or the launcher has closed its output.
@@ -117,4 +117,4 @@ v1::BenchResult Runner::run(v1::BenchRequest request, unsigned ranks, const RunO
   }
 }
 
-}  // namespace preheat
+}  // namespace preheat::daemon

@@ -4,13 +4,13 @@
 #include <functional>
 #include <mutex>
 
-#include "common/bench/bench_output.h"
+#include "common/benchmarks/bench_output.h"
 #include "daemon/health/health.h"
 #include "daemon/inventory/monitor.h"
-#include "daemon/metrics/bench_metrics.h"
+#include "daemon/runs/bench_metrics.h"
 #include "daemon/state/state.h"
 
-namespace preheat {
+namespace preheat::daemon {
 
 struct RunObserver {
   BenchOutput::Progress progress;
@@ -40,4 +40,4 @@ class Runner {
   std::mutex running_;
 };
 
-}  // namespace preheat
+}  // namespace preheat::daemon

@@ -4,7 +4,7 @@
 
 #include "common/text.h"
 
-namespace preheat {
+namespace preheat::daemon {
 namespace {
 
 int bind(sqlite3_stmt* statement, int position, const Database::Value& parameter) {
@@ -101,4 +101,4 @@ void Database::verify() {
   }
 }
 
-}  // namespace preheat
+}  // namespace preheat::daemon

@@ -12,7 +12,7 @@
 
 struct sqlite3;
 
-namespace preheat {
+namespace preheat::daemon {
 
 /// The file is not a database any more, as opposed to being full or locked.
 class DamagedDatabase : public Error {
@@ -52,4 +52,4 @@ class Database {
   std::unique_ptr<sqlite3, int (*)(sqlite3*)> connection_;
 };
 
-}  // namespace preheat
+}  // namespace preheat::daemon

@@ -3,7 +3,7 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
-namespace preheat {
+namespace preheat::daemon {
 
 Descriptor lock_directory(const fs::path& directory, std::string_view purpose) {
   // Mode 0600: anybody who can open the file can lock it, and so keep the daemon from starting.
@@ -23,4 +23,4 @@ bool is_held(const Descriptor& lock) {
   return lock && fstat(lock.get(), &facts) == 0 && facts.st_nlink > 0;
 }
 
-}  // namespace preheat
+}  // namespace preheat::daemon

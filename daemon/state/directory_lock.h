@@ -6,7 +6,7 @@
 #include "common/error.h"
 #include "common/file.h"
 
-namespace preheat {
+namespace preheat::daemon {
 
 class DirectoryTaken : public Error {
  public:
@@ -19,4 +19,4 @@ class DirectoryTaken : public Error {
 /// False too once somebody has deleted the lock's file.
 [[nodiscard]] bool is_held(const Descriptor& lock);
 
-}  // namespace preheat
+}  // namespace preheat::daemon

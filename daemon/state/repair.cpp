@@ -7,7 +7,7 @@
 #include "common/scratch_directory.h"
 #include "daemon/state/schema.h"
 
-namespace preheat {
+namespace preheat::daemon {
 namespace {
 
 constexpr const char* aside_mark = ".damaged-";
@@ -151,4 +151,4 @@ std::vector<std::string> damaged_copies_of(const fs::path& file) {
   return names;
 }
 
-}  // namespace preheat
+}  // namespace preheat::daemon

@@ -7,7 +7,7 @@
 
 #include "daemon/state/database.h"
 
-namespace preheat {
+namespace preheat::daemon {
 
 struct Repair {
   /// Where the damaged file is now. Empty when it had been deleted.
@@ -23,4 +23,4 @@ Repair repair_database(const fs::path& file, std::optional<Database>& open);
 /// What repairs have set aside.
 [[nodiscard]] std::vector<std::string> damaged_copies_of(const fs::path& file);
 
-}  // namespace preheat
+}  // namespace preheat::daemon

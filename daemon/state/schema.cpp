@@ -4,7 +4,7 @@
 
 #include "common/text.h"
 
-namespace preheat {
+namespace preheat::daemon {
 namespace {
 
 // Messages are stored whole, so a new field needs no migration. The columns are for finding them.
@@ -45,4 +45,4 @@ bool has_all_tables(Database& database) {
   });
 }
 
-}  // namespace preheat
+}  // namespace preheat::daemon

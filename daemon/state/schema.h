@@ -5,7 +5,7 @@
 
 #include "daemon/state/database.h"
 
-namespace preheat {
+namespace preheat::daemon {
 
 /// Kept in `PRAGMA user_version`.
 inline constexpr int schema_version = 1;
@@ -20,4 +20,4 @@ void make_tables(Database& database);
 /// False too when a definition has changed, which SQLite takes for no damage.
 [[nodiscard]] bool has_all_tables(Database& database);
 
-}  // namespace preheat
+}  // namespace preheat::daemon

@@ -1,9 +1,9 @@
 #include "daemon/state/state.h"
 
 #include "common/messages.h"
-#include "daemon/log.h"
+#include "daemon/base/log.h"
 
-namespace preheat {
+namespace preheat::daemon {
 namespace {
 
 constexpr std::chrono::days job_retention{30};
@@ -158,4 +158,4 @@ State::Health State::health() const {
   return health;
 }
 
-}  // namespace preheat
+}  // namespace preheat::daemon

@@ -8,13 +8,13 @@
 #include <string>
 #include <vector>
 
+#include "daemon/base/wall_clock.h"
 #include "daemon/state/state_file.h"
-#include "daemon/state/wall_clock.h"
 #include "preheat/v1/bench.pb.h"
 #include "preheat/v1/health.pb.h"
 #include "preheat/v1/state.pb.h"
 
-namespace preheat {
+namespace preheat::daemon {
 
 /// A full disk, a damaged file or a jump of the clock never stops the daemon, and health() tells of
 /// them. Jobs, verdicts, accounts and values wait in memory while they cannot be stored. Safe from
@@ -98,4 +98,4 @@ class State {
   std::atomic<std::uint64_t> verdicts_added_ = 0;
 };
 
-}  // namespace preheat
+}  // namespace preheat::daemon

@@ -4,13 +4,13 @@
 
 #include "common/run_directory.h"
 #include "common/text.h"
-#include "daemon/cache/free_space.h"
-#include "daemon/log.h"
+#include "daemon/base/free_space.h"
+#include "daemon/base/log.h"
 #include "daemon/state/directory_lock.h"
 #include "daemon/state/repair.h"
 #include "daemon/state/schema.h"
 
-namespace preheat {
+namespace preheat::daemon {
 namespace {
 
 /// Keeps work that grows with the file to a small part of a core, however often it is called for.
@@ -226,4 +226,4 @@ void StateFile::tend() {
   write_waiting();
 }
 
-}  // namespace preheat
+}  // namespace preheat::daemon

@@ -13,7 +13,7 @@
 #include "common/guarded.h"
 #include "daemon/state/database.h"
 
-namespace preheat {
+namespace preheat::daemon {
 
 /// A failure is logged and counted, and never thrown. Safe from any thread.
 class StateFile {
@@ -89,4 +89,4 @@ class StateFile {
   Deadline next_look_;
 };
 
-}  // namespace preheat
+}  // namespace preheat::daemon

@@ -1,7 +1,7 @@
 // The part of State that keeps users' benchmark results, where they cannot push out an operator's.
 #include "daemon/state/state.h"
 
-namespace preheat {
+namespace preheat::daemon {
 namespace {
 
 constexpr std::int64_t most_for_each_user = 100;
@@ -39,4 +39,4 @@ std::vector<v1::BenchResult> State::latest_user_results() {
       "(SELECT max(id) FROM user_results GROUP BY benchmark, backend, precision)");
 }
 
-}  // namespace preheat
+}  // namespace preheat::daemon

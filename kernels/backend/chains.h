@@ -5,7 +5,7 @@
 
 #include "kernels/backend/views.h"
 
-namespace preheat {
+namespace preheat::kernels {
 
 /// Independent chains in each lane: enough to hide the latency of any unit.
 constexpr int chain_count = 12;
@@ -37,4 +37,4 @@ template <typename Real>
   return chains;
 }
 
-}  // namespace preheat
+}  // namespace preheat::kernels

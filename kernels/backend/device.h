@@ -18,7 +18,7 @@
 #include "kernels/backend/operators.h"
 #include "kernels/backend/views.h"
 
-namespace preheat {
+namespace preheat::kernels {
 
 /// A device's kernels in one precision. Calls run in order, and may return before their work is
 /// done unless they return a value. No view is empty. A view may lie in staging memory too.
@@ -172,8 +172,8 @@ class Driver {
   [[nodiscard]] virtual std::unique_ptr<Device> open(int index) = 0;
 };
 
-}  // namespace preheat
+}  // namespace preheat::kernels
 
 /// The one symbol that a module exports. Raise the number whenever this header or views.h changes
 /// shape, so that a stale module is refused instead of misread.
-extern "C" [[gnu::visibility("default")]] preheat::Driver* preheat_driver_1();
+extern "C" [[gnu::visibility("default")]] preheat::kernels::Driver* preheat_driver_1();

@@ -5,7 +5,7 @@
 #include "common/error.h"
 #include "common/installation.h"
 
-namespace preheat {
+namespace preheat::kernels {
 
 Driver& load_driver(std::string_view name) {
   const auto path = module_directory() / fmt::format("{}.so", name);
@@ -23,4 +23,4 @@ Driver& load_driver(std::string_view name) {
   return *entry();
 }
 
-}  // namespace preheat
+}  // namespace preheat::kernels

@@ -5,9 +5,9 @@
 
 #include "kernels/backend/device.h"
 
-namespace preheat {
+namespace preheat::kernels {
 
 /// `name` is "cuda" or "hip". Throws Fault::unavailable, with the reason, when it cannot be loaded.
 [[nodiscard]] Driver& load_driver(std::string_view name);
 
-}  // namespace preheat
+}  // namespace preheat::kernels

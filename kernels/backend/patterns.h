@@ -7,7 +7,7 @@
 
 #include "kernels/backend/views.h"
 
-namespace preheat {
+namespace preheat::kernels {
 
 /// One to one: different inputs never give the same output.
 PREHEAT_HOST_DEVICE constexpr std::uint64_t scramble(std::uint64_t bits) {
@@ -97,4 +97,4 @@ PREHEAT_HOST_DEVICE std::uint64_t digest_term(Real value, std::int64_t column, s
   return scramble(scramble(cell_key(column, row, plane)) + bits);
 }
 
-}  // namespace preheat
+}  // namespace preheat::kernels

@@ -10,7 +10,7 @@
 #define PREHEAT_HOST_DEVICE
 #endif
 
-namespace preheat {
+namespace preheat::kernels {
 
 /// A GPU's cache line, and a multiple of every vector width.
 constexpr std::int64_t row_alignment_bytes = 128;
@@ -96,4 +96,4 @@ struct Pass {
   std::int64_t grid_height = 0;
 };
 
-}  // namespace preheat
+}  // namespace preheat::kernels

@@ -9,18 +9,19 @@
 #include "kernels/backend/module.h"
 #include "kernels/check/examination.h"
 
-namespace preheat {
+namespace preheat::kernels {
 namespace {
 
-using Event = v1::MeasureEvent;
+using Event = internal::MeasureEvent;
 
 /// CUDA writes GPU- in front of a slice's UUID, where NVML writes MIG-.
-bool is_requested(const std::string& found, const v1::MeasureRequest& request) {
+bool is_requested(const std::string& found, const internal::MeasureRequest& request) {
   const auto digits = [](std::string_view uuid) { return uuid.substr(uuid.find('-') + 1); };
   return digits(found) == digits(request.uuid()) || found == request.parent_uuid();
 }
 
-v1::Measurement measure_gpu(const v1::MeasureRequest& request, const AnnounceStage& announce) {
+internal::Measurement measure_gpu(const internal::MeasureRequest& request,
+                                  const AnnounceStage& announce) {
   announce(Event::DRIVER);
   auto& driver = load_driver(name_of(request.backend()));
   if (const int visible = driver.start(); visible != 1) {
@@ -36,7 +37,8 @@ v1::Measurement measure_gpu(const v1::MeasureRequest& request, const AnnounceSta
   return examine(*device, request, announce);
 }
 
-v1::Measurement measure_cpu(const v1::MeasureRequest& request, const AnnounceStage& announce) {
+internal::Measurement measure_cpu(const internal::MeasureRequest& request,
+                                  const AnnounceStage& announce) {
   announce(Event::PREPARATION);
   const auto processor = find_processor();
   const auto plan = plan_threads(processor.cores, {.quota = cpu_quota()});
@@ -53,7 +55,7 @@ v1::Measurement measure_cpu(const v1::MeasureRequest& request, const AnnounceSta
 }  // namespace
 
 void answer_measure_request(Channel& parent) {
-  v1::MeasureRequest request;
+  internal::MeasureRequest request;
   if (!parent.receive(request)) return;
   Event event;
   const auto announce = [&](Event::Stage stage) {
@@ -72,4 +74,4 @@ void answer_measure_request(Channel& parent) {
   parent.send(event);
 }
 
-}  // namespace preheat
+}  // namespace preheat::kernels

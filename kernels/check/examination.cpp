@@ -16,11 +16,11 @@
 #include "kernels/roofline/probes.h"
 #include "kernels/run/figures.h"
 
-namespace preheat {
+namespace preheat::kernels {
 namespace {
 
 using namespace std::chrono_literals;
-using Event = v1::MeasureEvent;
+using Event = internal::MeasureEvent;
 using v1::Figure;
 
 /// Eight times the largest GPU cache, and long enough to read that a launch's cost is lost in it.
@@ -47,7 +47,8 @@ Descriptor take_turn(const std::string& lock_file) {
 
 class Examination {
  public:
-  Examination(Device& device, const v1::MeasureRequest& request, const AnnounceStage& announce)
+  Examination(Device& device, const internal::MeasureRequest& request,
+              const AnnounceStage& announce)
       : device_(device),
         request_(request),
         announce_(announce),
@@ -58,7 +59,7 @@ class Examination {
         array_{static_cast<float*>(memory_.get()),
                static_cast<std::int64_t>(bytes_ / sizeof(float)), 0} {}
 
-  v1::Measurement run() {
+  internal::Measurement run() {
     announce_(Event::KERNELS);
     device_.fp32().fill(array_);
     if (request_.thorough()) {
@@ -156,21 +157,21 @@ class Examination {
   }
 
   Device& device_;
-  const v1::MeasureRequest& request_;
+  const internal::MeasureRequest& request_;
   const AnnounceStage& announce_;
   bool is_gpu_;
   int samples_;
   std::uint64_t bytes_;
   Memory memory_;
   Segment<float> array_;
-  v1::Measurement measurement_;
+  internal::Measurement measurement_;
 };
 
 }  // namespace
 
-v1::Measurement examine(Device& device, const v1::MeasureRequest& request,
-                        const AnnounceStage& announce) {
+internal::Measurement examine(Device& device, const internal::MeasureRequest& request,
+                              const AnnounceStage& announce) {
   return Examination(device, request, announce).run();
 }
 
-}  // namespace preheat
+}  // namespace preheat::kernels

@@ -5,19 +5,19 @@
 #include <stdexcept>
 
 #include "kernels/backend/device.h"
-#include "preheat/v1/check.pb.h"
+#include "preheat/internal/check.pb.h"
 
-namespace preheat {
+namespace preheat::kernels {
 
 class WrongAnswer : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;
 };
 
-using AnnounceStage = std::function<void(v1::MeasureEvent::Stage)>;
+using AnnounceStage = std::function<void(internal::MeasureEvent::Stage)>;
 
 /// Throws WrongAnswer, or whatever the back end throws.
-[[nodiscard]] v1::Measurement examine(Device& device, const v1::MeasureRequest& request,
-                                      const AnnounceStage& announce);
+[[nodiscard]] internal::Measurement examine(Device& device, const internal::MeasureRequest& request,
+                                            const AnnounceStage& announce);
 
-}  // namespace preheat
+}  // namespace preheat::kernels

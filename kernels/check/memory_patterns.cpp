@@ -10,10 +10,10 @@
 #include "common/units.h"
 #include "kernels/backend/patterns.h"
 
-namespace preheat {
+namespace preheat::kernels {
 namespace {
 
-using Event = v1::MeasureEvent;
+using Event = internal::MeasureEvent;
 
 constexpr std::uint64_t largest_block_bytes = 32 * mebibyte;
 constexpr std::uint64_t blocks_per_allocation = 32;
@@ -107,4 +107,4 @@ std::uint64_t test_memory(Device& device, std::uint64_t bytes, const AnnounceSta
   return blocks.bytes();
 }
 
-}  // namespace preheat
+}  // namespace preheat::kernels

@@ -4,9 +4,9 @@
 #include <map>
 #include <set>
 
-#include "common/bench/links.h"
+#include "common/benchmarks/links.h"
 
-namespace preheat {
+namespace preheat::kernels {
 namespace {
 
 std::map<std::string, std::vector<v1::LinkFigures>> figures_by_node(
@@ -67,4 +67,4 @@ std::vector<v1::LinkFault> diagnose(const std::vector<v1::Link>& links,
   return faults;
 }
 
-}  // namespace preheat
+}  // namespace preheat::kernels

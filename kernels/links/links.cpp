@@ -10,7 +10,7 @@
 #include "kernels/links/pair_probe.h"
 #include "kernels/links/schedule.h"
 
-namespace preheat {
+namespace preheat::kernels {
 namespace {
 
 struct Member {
@@ -179,4 +179,4 @@ v1::BenchResult survey_links(const v1::BenchRequest& request, Team& team,
   return result;
 }
 
-}  // namespace preheat
+}  // namespace preheat::kernels

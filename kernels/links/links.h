@@ -3,10 +3,10 @@
 
 #include "kernels/run/benchmark.h"
 
-namespace preheat {
+namespace preheat::kernels {
 
 /// Like run_benchmark. One rank of each node takes part, or every rank when all share one node.
 [[nodiscard]] v1::BenchResult survey_links(const v1::BenchRequest& request, Team& team,
                                            const Progress& progress);
 
-}  // namespace preheat
+}  // namespace preheat::kernels

@@ -6,7 +6,7 @@
 #include "common/digest.h"
 #include "kernels/run/figures.h"
 
-namespace preheat {
+namespace preheat::kernels {
 namespace {
 
 using namespace std::chrono_literals;
@@ -120,4 +120,4 @@ PairReading PairProbe::measure(int peer) {
           own.damaged_messages + other.damaged_messages};
 }
 
-}  // namespace preheat
+}  // namespace preheat::kernels

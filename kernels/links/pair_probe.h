@@ -6,7 +6,7 @@
 
 #include "kernels/mpi/team.h"
 
-namespace preheat {
+namespace preheat::kernels {
 
 /// It crosses between ranks as plain bytes.
 struct PairReading {
@@ -36,4 +36,4 @@ class PairProbe {
   std::vector<std::uint64_t> message_;
 };
 
-}  // namespace preheat
+}  // namespace preheat::kernels

@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <cstdint>
 
-namespace preheat {
+namespace preheat::kernels {
 
 struct Part {
   std::uint64_t first = 0;
@@ -21,4 +21,4 @@ struct Part {
   return {index * least + std::min(index, left_over), least + (index < left_over ? 1 : 0)};
 }
 
-}  // namespace preheat
+}  // namespace preheat::kernels

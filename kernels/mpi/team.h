@@ -14,7 +14,7 @@
 
 #include "common/error.h"
 
-namespace preheat {
+namespace preheat::kernels {
 
 /// Thrown on every rank at once, so all of them can end in good order.
 class TeamError : public Error {
@@ -109,4 +109,4 @@ class Team {
 /// In a job, Slurm's name for the node, which is the one that `-w` and scontrol take.
 [[nodiscard]] std::string host_name();
 
-}  // namespace preheat
+}  // namespace preheat::kernels

@@ -6,7 +6,7 @@
 
 #include "kernels/run/spill.h"
 
-namespace preheat {
+namespace preheat::kernels {
 
 template <typename Real>
 class Arrays {
@@ -122,4 +122,4 @@ class Arrays {
   std::vector<Array> arrays_;
 };
 
-}  // namespace preheat
+}  // namespace preheat::kernels

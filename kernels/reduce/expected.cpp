@@ -5,7 +5,7 @@
 
 #include "kernels/backend/patterns.h"
 
-namespace preheat {
+namespace preheat::kernels {
 
 Pattern pattern_of(Reduction reduction) {
   const bool must_not_round = reduction == Reduction::sum || reduction == Reduction::dot;
@@ -58,4 +58,4 @@ double Expected::value() const {
   return static_cast<double>(units_) * unit_;
 }
 
-}  // namespace preheat
+}  // namespace preheat::kernels

@@ -5,7 +5,7 @@
 #include "kernels/backend/views.h"
 #include "kernels/mpi/partition.h"
 
-namespace preheat {
+namespace preheat::kernels {
 
 enum class Reduction { sum, exact_sum, minimum, maximum, dot };
 
@@ -30,4 +30,4 @@ class Expected {
   double extreme_ = 0;
 };
 
-}  // namespace preheat
+}  // namespace preheat::kernels

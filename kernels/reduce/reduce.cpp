@@ -8,7 +8,7 @@
 #include "kernels/reduce/arrays.h"
 #include "kernels/reduce/expected.h"
 
-namespace preheat {
+namespace preheat::kernels {
 namespace {
 
 Reduction reduction_of(const v1::BenchRequest& request) {
@@ -184,4 +184,4 @@ template std::unique_ptr<Workload> make_reduce<float>(const v1::BenchRequest&, c
 template std::unique_ptr<Workload> make_reduce<double>(const v1::BenchRequest&, const Allowance&,
                                                        Team&, Device&);
 
-}  // namespace preheat
+}  // namespace preheat::kernels

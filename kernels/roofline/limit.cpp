@@ -5,19 +5,19 @@
 
 #include "kernels/roofline/probes.h"
 
-namespace preheat {
+namespace preheat::kernels {
 namespace {
 
-constexpr int samples = 3;
+constexpr int limit_samples = 3;
 
 /// Three of a GPU's copies are over in 2 ms, and all of them can come out a tenth too slow.
 Probe probe_memory(Device& device, std::uint64_t bytes) {
   constexpr Seconds least_time(0.05);
-  auto probe = probe_device_copy(device, samples, bytes);
+  auto probe = probe_device_copy(device, limit_samples, bytes);
   if (probe.rates.empty()) return probe;
   const Seconds each(2 * static_cast<double>(bytes) / std::ranges::max(probe.rates));
   const auto wanted = static_cast<int>(std::min(least_time / each, 100.0));
-  return wanted > samples ? probe_device_copy(device, wanted, bytes) : probe;
+  return wanted > limit_samples ? probe_device_copy(device, wanted, bytes) : probe;
 }
 
 Floors own_floors(const Demands& demands, std::uint64_t device_bytes, Device& device,
@@ -32,26 +32,26 @@ Floors own_floors(const Demands& demands, std::uint64_t device_bytes, Device& de
   Floors floors;
   floors.memory = time_for(demands.memory_bytes, probe_memory(device, bytes));
   // Any instruction takes the place of a multiply-add, which counts as two operations.
-  floors.compute =
-      time_for(2 * demands.instructions,
-               demands.computes_in_fp64 ? probe_arithmetic<double>(device, samples, chain_time)
-                                        : probe_arithmetic<float>(device, samples, chain_time));
+  floors.compute = time_for(2 * demands.instructions,
+                            demands.computes_in_fp64
+                                ? probe_arithmetic<double>(device, limit_samples, chain_time)
+                                : probe_arithmetic<float>(device, limit_samples, chain_time));
   // The first launch meets an idle device.
-  floors.overhead = time_for(1, probe_launches(device, samples, 1, demands.is_graph));
+  floors.overhead = time_for(1, probe_launches(device, limit_samples, 1, demands.is_graph));
   if (demands.launches > 1) {
     const auto launches = static_cast<int>(std::min(demands.launches, 100.0));
-    floors.overhead +=
-        time_for(demands.launches - 1, probe_launches(device, samples, launches, demands.is_graph));
+    floors.overhead += time_for(demands.launches - 1,
+                                probe_launches(device, limit_samples, launches, demands.is_graph));
   }
   if (demands.uploaded_bytes == 0) return floors;
 
   const auto link_bytes = std::min(bytes, 256 * mebibyte);
-  const auto link = probe_host_link(device, HostMemory::pinned, samples, link_bytes);
+  const auto link = probe_host_link(device, HostMemory::pinned, limit_samples, link_bytes);
   floors.transfer = time_for(demands.uploaded_bytes, link.to_device);
   if (demands.downloaded_bytes > 0) {
-    floors.transfer =
-        std::max(floors.transfer,
-                 time_for(demands.downloaded_bytes, probe_both_ways(device, samples, link_bytes)));
+    floors.transfer = std::max(
+        floors.transfer,
+        time_for(demands.downloaded_bytes, probe_both_ways(device, limit_samples, link_bytes)));
   }
   return floors;
 }
@@ -85,4 +85,4 @@ Floors measure_floors(const Demands& demands, std::uint64_t device_bytes, Team& 
   return floors;
 }
 
-}  // namespace preheat
+}  // namespace preheat::kernels

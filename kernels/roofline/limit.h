@@ -3,7 +3,7 @@
 
 #include "kernels/run/workload.h"
 
-namespace preheat {
+namespace preheat::kernels {
 
 /// The time that a sample would take if each ceiling were the only one.
 struct Floors {
@@ -23,4 +23,4 @@ struct Floors {
 [[nodiscard]] Floors measure_floors(const Demands& demands, std::uint64_t device_bytes, Team& team,
                                     Device& device);
 
-}  // namespace preheat
+}  // namespace preheat::kernels

@@ -8,7 +8,7 @@
 #include "common/text.h"
 #include "kernels/backend/patterns.h"
 
-namespace preheat {
+namespace preheat::kernels {
 namespace {
 
 /// `work` gives the amount that it did.
@@ -174,4 +174,4 @@ Probe probe_launches(Device& device, int samples, int launches, bool as_graph) {
   })};
 }
 
-}  // namespace preheat
+}  // namespace preheat::kernels

@@ -10,7 +10,7 @@
 #include "common/units.h"
 #include "kernels/backend/device.h"
 
-namespace preheat {
+namespace preheat::kernels {
 
 struct Probe {
   /// One for each sample, after one that is not timed. None when the answer was wrong.
@@ -62,4 +62,4 @@ template <typename Real>
 /// Empty kernels a second, when so many follow each other.
 [[nodiscard]] Probe probe_launches(Device& device, int samples, int launches, bool as_graph);
 
-}  // namespace preheat
+}  // namespace preheat::kernels

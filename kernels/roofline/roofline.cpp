@@ -5,7 +5,7 @@
 #include "kernels/roofline/probes.h"
 #include "kernels/run/figures.h"
 
-namespace preheat {
+namespace preheat::kernels {
 namespace {
 
 constexpr int most_links = 512;
@@ -119,4 +119,4 @@ v1::Roofline measure_roofline(const v1::BenchRequest& request, const Allowance& 
   return Survey(request, allowance, team, device).run();
 }
 
-}  // namespace preheat
+}  // namespace preheat::kernels

@@ -1,6 +1,6 @@
 #include "kernels/run/benchmark.h"
 
-#include "common/bench/summary.h"
+#include "common/benchmarks/summary.h"
 #include "common/messages.h"
 #include "kernels/backend/cpu/host_limits.h"
 #include "kernels/links/links.h"
@@ -10,7 +10,7 @@
 #include "kernels/run/placement.h"
 #include "kernels/stencil/stencil.h"
 
-namespace preheat {
+namespace preheat::kernels {
 namespace {
 
 template <typename Real>
@@ -126,4 +126,4 @@ v1::BenchResult run_benchmark(const v1::BenchRequest& request, Team& team, Start
   return result;
 }
 
-}  // namespace preheat
+}  // namespace preheat::kernels

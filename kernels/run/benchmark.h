@@ -8,7 +8,7 @@
 #include "kernels/startup/phases.h"
 #include "preheat/v1/bench.pb.h"
 
-namespace preheat {
+namespace preheat::kernels {
 
 using Progress = std::function<void(const std::string&)>;
 
@@ -17,4 +17,4 @@ using Progress = std::function<void(const std::string&)>;
 [[nodiscard]] v1::BenchResult run_benchmark(const v1::BenchRequest& request, Team& team,
                                             StartupTimes startup, const Progress& progress);
 
-}  // namespace preheat
+}  // namespace preheat::kernels

@@ -3,7 +3,7 @@
 #include "common/error.h"
 #include "common/units.h"
 
-namespace preheat {
+namespace preheat::kernels {
 namespace {
 
 struct Demand {
@@ -48,4 +48,4 @@ void require_room(std::span<const Tenant> tenants, const std::string& gpu_uuid,
   require(host, std::min(usable(free.host_bytes), host_limit), "host memory");
 }
 
-}  // namespace preheat
+}  // namespace preheat::kernels

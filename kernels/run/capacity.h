@@ -6,7 +6,7 @@
 #include <span>
 #include <string>
 
-namespace preheat {
+namespace preheat::kernels {
 
 /// Sizes stop here instead of wrapping around.
 constexpr std::uint64_t too_many_bytes = UINT64_MAX;
@@ -62,4 +62,4 @@ struct FreeMemory {
 void require_room(std::span<const Tenant> tenants, const std::string& gpu_uuid,
                   const FreeMemory& free, bool may_spill = false);
 
-}  // namespace preheat
+}  // namespace preheat::kernels

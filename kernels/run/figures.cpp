@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-namespace preheat {
+namespace preheat::kernels {
 namespace {
 
 struct Defaults {
@@ -55,4 +55,4 @@ v1::Spread spread_of(std::vector<double> samples) {
   return spread;
 }
 
-}  // namespace preheat
+}  // namespace preheat::kernels

@@ -5,7 +5,7 @@
 
 #include "preheat/v1/bench.pb.h"
 
-namespace preheat {
+namespace preheat::kernels {
 
 /// Sizes lie well past the device's caches. They do not depend on the rank count, so neither does
 /// the checksum.
@@ -14,4 +14,4 @@ namespace preheat {
 /// Quantiles interpolate between neighbours. There must be a sample.
 [[nodiscard]] v1::Spread spread_of(std::vector<double> samples);
 
-}  // namespace preheat
+}  // namespace preheat::kernels

@@ -6,14 +6,14 @@
 #include <algorithm>
 #include <cstdio>
 
-#include "common/bench/share.h"
+#include "common/benchmarks/share.h"
 #include "common/error.h"
 #include "common/installation.h"
 #include "common/process.h"
 #include "common/run_directory.h"
 #include "common/text.h"
 
-namespace preheat {
+namespace preheat::kernels {
 namespace {
 
 using namespace std::chrono_literals;
@@ -49,4 +49,4 @@ void hand_over_share(const v1::BenchResult& result, int rank) noexcept {
   }
 }
 
-}  // namespace preheat
+}  // namespace preheat::kernels

@@ -3,11 +3,11 @@
 
 #include "preheat/v1/bench.pb.h"
 
-namespace preheat {
+namespace preheat::kernels {
 
 /// Every rank calls it, and the first of each node acts. It goes through the sibling `preheat`, so
 /// that this program need not load gRPC, and it forks, so MPI should have ended. Without a daemon
 /// it does nothing, and a failure is no more than a line on stderr.
 void hand_over_share(const v1::BenchResult& result, int rank) noexcept;
 
-}  // namespace preheat
+}  // namespace preheat::kernels

@@ -2,13 +2,13 @@
 
 #include <set>
 
-#include "common/bench/stragglers.h"
+#include "common/benchmarks/stragglers.h"
 #include "common/text.h"
 #include "kernels/roofline/limit.h"
 #include "kernels/roofline/roofline.h"
 #include "kernels/run/figures.h"
 
-namespace preheat {
+namespace preheat::kernels {
 namespace {
 
 /// A smaller copy would measure its launch instead of the memory.
@@ -134,4 +134,4 @@ void measure_ceilings(v1::BenchResult& result, const Allowance& allowance, Team&
   set_throughput(result, bandwidth);
 }
 
-}  // namespace preheat
+}  // namespace preheat::kernels

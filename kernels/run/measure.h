@@ -4,7 +4,7 @@
 #include "kernels/run/benchmark.h"
 #include "kernels/run/workload.h"
 
-namespace preheat {
+namespace preheat::kernels {
 
 // Every rank makes these calls.
 
@@ -17,4 +17,4 @@ void measure_workload(v1::BenchResult& result, Workload& workload, const Allowan
 void measure_ceilings(v1::BenchResult& result, const Allowance& allowance, Team& team,
                       Device& device);
 
-}  // namespace preheat
+}  // namespace preheat::kernels

@@ -2,11 +2,11 @@
 
 #include <unistd.h>
 
-#include "common/bench/summary.h"
+#include "common/benchmarks/summary.h"
 #include "common/file.h"
 #include "common/messages.h"
 
-namespace preheat {
+namespace preheat::kernels {
 
 void Output::print(int descriptor, const std::string& text) const {
   if (speaks_) write_all(descriptor, text, "the output");
@@ -50,4 +50,4 @@ ExitStatus Output::error(const std::exception& error) const {
   return status;
 }
 
-}  // namespace preheat
+}  // namespace preheat::kernels

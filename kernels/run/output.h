@@ -7,7 +7,7 @@
 #include "common/error.h"
 #include "preheat/v1/bench.pb.h"
 
-namespace preheat {
+namespace preheat::kernels {
 
 enum class Format {
   text,
@@ -34,4 +34,4 @@ class Output {
   bool speaks_;
 };
 
-}  // namespace preheat
+}  // namespace preheat::kernels

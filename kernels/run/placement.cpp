@@ -9,7 +9,7 @@
 #include "kernels/backend/cpu/host_limits.h"
 #include "kernels/backend/module.h"
 
-namespace preheat {
+namespace preheat::kernels {
 namespace {
 
 struct StartedDriver {
@@ -105,4 +105,4 @@ Placement place_rank(const v1::BenchRequest& request, Team& team, StartupTimes& 
   return placement;
 }
 
-}  // namespace preheat
+}  // namespace preheat::kernels

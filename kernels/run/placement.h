@@ -9,7 +9,7 @@
 #include "kernels/startup/phases.h"
 #include "preheat/v1/bench.pb.h"
 
-namespace preheat {
+namespace preheat::kernels {
 
 struct Placement {
   v1::Backend backend = v1::CPU;
@@ -26,4 +26,4 @@ struct Placement {
 [[nodiscard]] Placement place_rank(const v1::BenchRequest& request, Team& team,
                                    StartupTimes& startup);
 
-}  // namespace preheat
+}  // namespace preheat::kernels

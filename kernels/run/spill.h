@@ -7,7 +7,7 @@
 #include "kernels/mpi/partition.h"
 #include "kernels/run/capacity.h"
 
-namespace preheat {
+namespace preheat::kernels {
 
 /// A rank's data: some buffers of the same length, which can be cut between any two units.
 struct Buffers {
@@ -65,4 +65,4 @@ void stream_chunks(Device& device, std::uint64_t chunks, const Upload& upload,
   device.order(Queue::download, Queue::compute);
 }
 
-}  // namespace preheat
+}  // namespace preheat::kernels

@@ -9,7 +9,7 @@
 #include "common/file.h"
 #include "common/text.h"
 
-namespace preheat {
+namespace preheat::kernels {
 namespace {
 
 /// A line holds a situation, a tab and a choice; the newest is last. The format's version is in the
@@ -80,4 +80,4 @@ std::size_t choose_fastest(const std::optional<fs::path>& directory, const std::
   return fastest;
 }
 
-}  // namespace preheat
+}  // namespace preheat::kernels

@@ -9,7 +9,7 @@
 
 #include "common/units.h"
 
-namespace preheat {
+namespace preheat::kernels {
 
 /// PREHEAT_TUNING_DIR, or else the user's cache directory. Nothing when there is neither.
 [[nodiscard]] std::optional<std::filesystem::path> tuning_directory();
@@ -21,4 +21,4 @@ namespace preheat {
                                          std::span<const std::string> choices,
                                          const std::function<Seconds(std::size_t)>& measure);
 
-}  // namespace preheat
+}  // namespace preheat::kernels

@@ -1,6 +1,6 @@
 #include "kernels/run/workload.h"
 
-namespace preheat {
+namespace preheat::kernels {
 
 void raise_objections(Team& team, const std::string& objection) {
   team.agree();
@@ -23,4 +23,4 @@ Seconds time_messages(Team& team, Device& device, const std::function<void()>& c
   return best;
 }
 
-}  // namespace preheat
+}  // namespace preheat::kernels

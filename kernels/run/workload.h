@@ -11,7 +11,7 @@
 #include "kernels/run/capacity.h"
 #include "preheat/v1/bench.pb.h"
 
-namespace preheat {
+namespace preheat::kernels {
 
 /// One rank's times in one sample.
 struct SampleTime {
@@ -108,4 +108,4 @@ void compute(Team& team, Device& device, const Work& kernels) {
   });
 }
 
-}  // namespace preheat
+}  // namespace preheat::kernels

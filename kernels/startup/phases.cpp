@@ -8,7 +8,7 @@
 #include "common/file.h"
 #include "common/text.h"
 
-namespace preheat {
+namespace preheat::kernels {
 namespace {
 
 Seconds read_clock(clockid_t clock) {
@@ -39,4 +39,4 @@ Seconds process_age() {
   return std::max(running, now - created_by);
 }
 
-}  // namespace preheat
+}  // namespace preheat::kernels

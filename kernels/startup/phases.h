@@ -8,7 +8,7 @@
 
 #include "common/units.h"
 
-namespace preheat {
+namespace preheat::kernels {
 
 enum class Phase { process, mpi, driver, context, module_load, first_kernel };
 
@@ -41,4 +41,4 @@ template <typename Work>
 /// tick, 10 ms, when the process spent its start waiting for files.
 [[nodiscard]] Seconds process_age();
 
-}  // namespace preheat
+}  // namespace preheat::kernels

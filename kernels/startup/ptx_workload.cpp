@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-namespace preheat {
+namespace preheat::kernels {
 namespace {
 
 /// Enough for compiling to stand out from making a context, and little enough to wait for.
@@ -50,4 +50,4 @@ StartupAnswer expected_startup_answer(unsigned module) {
   return answer;
 }
 
-}  // namespace preheat
+}  // namespace preheat::kernels

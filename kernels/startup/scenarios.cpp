@@ -2,21 +2,21 @@
 
 #include <algorithm>
 
-#include "common/bench/startup.h"
+#include "common/benchmarks/startup.h"
 #include "common/channel.h"
 #include "common/digest.h"
 #include "common/installation.h"
 #include "common/messages.h"
 #include "common/scratch_directory.h"
 #include "kernels/run/figures.h"
-#include "preheat/v1/compiler.pb.h"
+#include "preheat/internal/compiler.pb.h"
 
-namespace preheat {
+namespace preheat::kernels {
 namespace {
 
 using namespace std::chrono_literals;
 using Scenario = v1::StartupScenario;
-using Step = v1::TrialRequest;
+using Step = internal::TrialRequest;
 
 struct Place {
   fs::path directory;
@@ -25,7 +25,7 @@ struct Place {
 };
 
 /// Throws when the child dies or does not answer in time.
-v1::TrialResponse ask(v1::TrialRequest::Step step, const Place& place) {
+internal::TrialResponse ask(internal::TrialRequest::Step step, const Place& place) {
   Launch launch{.arguments = {sibling_program("preheat-bench"), "trial"},
                 .environment = current_environment()};
   std::erase_if(launch.environment, [](const auto& variable) {
@@ -35,18 +35,18 @@ v1::TrialResponse ask(v1::TrialRequest::Step step, const Place& place) {
   if (place.cache_limit_bytes) {
     launch.environment["CUDA_CACHE_MAXSIZE"] = std::to_string(*place.cache_limit_bytes);
   }
-  v1::TrialRequest request;
+  internal::TrialRequest request;
   request.set_step(step);
   request.set_directory(place.directory);
   if (place.account) *request.mutable_account() = *place.account;
   const bool only_files = step == Step::MAKE_DIRECTORY || step == Step::REMOVE_DIRECTORY;
   ChildChannel child(std::move(launch), mebibyte);
-  v1::TrialResponse response;
+  internal::TrialResponse response;
   child.call(request, response, after(only_files ? 10s : 60s));
   return response;
 }
 
-v1::TrialResponse take(v1::TrialRequest::Step step, const Place& place) {
+internal::TrialResponse take(internal::TrialRequest::Step step, const Place& place) {
   auto response = ask(step, place);
   if (!response.error().empty()) fail(Fault::unavailable, "{}", response.error());
   return response;
@@ -87,7 +87,7 @@ class Run {
 
  private:
   /// One start, with its phases and the entries that differ from those after the start before.
-  Scenario start(v1::TrialRequest::Step step, const Place& place) {
+  Scenario start(internal::TrialRequest::Step step, const Place& place) {
     const auto before = std::exchange(last_, take(step, place));
     if (!last_.wrong_answer().empty()) result_.set_failure(last_.wrong_answer());
     result_.set_checksum(fmt::format("{:016x}", last_.checksum()));
@@ -116,7 +116,7 @@ class Run {
 
   v1::BenchResult& result_;
   const Progress& progress_;
-  v1::TrialResponse last_;
+  internal::TrialResponse last_;
 };
 
 /// A path that hangs is a finding about that path, and must not cost the other scenarios.
@@ -182,4 +182,4 @@ v1::BenchResult run_startup(const v1::BenchRequest& request, Team& team, const P
   return result;
 }
 
-}  // namespace preheat
+}  // namespace preheat::kernels

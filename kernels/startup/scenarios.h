@@ -3,10 +3,10 @@
 
 #include "kernels/run/benchmark.h"
 
-namespace preheat {
+namespace preheat::kernels {
 
 /// Like run_benchmark, for a team of one. Each start is a child process under a deadline.
 [[nodiscard]] v1::BenchResult run_startup(const v1::BenchRequest& request, Team& team,
                                           const Progress& progress);
 
-}  // namespace preheat
+}  // namespace preheat::kernels

@@ -17,9 +17,9 @@
 #include "kernels/startup/phases.h"
 #include "kernels/startup/ptx_workload.h"
 #include "kernels/warm/cuda_driver.h"
-#include "preheat/v1/compiler.pb.h"
+#include "preheat/internal/compiler.pb.h"
 
-namespace preheat {
+namespace preheat::kernels {
 namespace {
 
 using Handle = CudaDriver::Handle;
@@ -88,7 +88,7 @@ void describe_device(const CudaDriver& driver, int device, v1::RankReport& repor
 }
 
 void start_workload(const std::vector<std::string>& images, StartupTimes times,
-                    v1::TrialResponse& response) {
+                    internal::TrialResponse& response) {
   std::optional<CudaDriver> driver;
   times[Phase::driver] = time_of([&] { driver.emplace(); });
   const auto device = driver->get<int>("cuDeviceGet", 0);
@@ -124,7 +124,7 @@ void start_workload(const std::vector<std::string>& images, StartupTimes times,
 }
 
 /// Also drops the entries from memory, so that the next start reads them from their storage.
-void list_entries(const fs::path& directory, v1::TrialResponse& response) {
+void list_entries(const fs::path& directory, internal::TrialResponse& response) {
   for (const auto& path : cuda_cache_files(directory)) {
     const auto file = open_file(path, O_RDONLY | O_NONBLOCK);
     fdatasync(file.get());
@@ -137,17 +137,17 @@ void list_entries(const fs::path& directory, v1::TrialResponse& response) {
   }
 }
 
-void take_step(const v1::TrialRequest& request, const StartupTimes& times,
-               v1::TrialResponse& response) {
+void take_step(const internal::TrialRequest& request, const StartupTimes& times,
+               internal::TrialResponse& response) {
   if (request.has_account()) become(request.account());
   const fs::path directory = request.directory();
-  if (request.step() == v1::TrialRequest::MAKE_DIRECTORY) return make_directory(directory);
-  if (request.step() == v1::TrialRequest::BUILD_NATIVE) return build_native(directory);
-  if (request.step() == v1::TrialRequest::REMOVE_DIRECTORY) {
+  if (request.step() == internal::TrialRequest::MAKE_DIRECTORY) return make_directory(directory);
+  if (request.step() == internal::TrialRequest::BUILD_NATIVE) return build_native(directory);
+  if (request.step() == internal::TrialRequest::REMOVE_DIRECTORY) {
     fs::remove_all(directory);
     return;
   }
-  const bool is_native = request.step() == v1::TrialRequest::START_NATIVE;
+  const bool is_native = request.step() == internal::TrialRequest::START_NATIVE;
   std::vector<std::string> images;
   for (unsigned module = 0; module < startup_modules; ++module) {
     images.push_back(is_native ? read_file(native_file(directory, module)) : startup_ptx(module));
@@ -161,9 +161,9 @@ void take_step(const v1::TrialRequest& request, const StartupTimes& times,
 void answer_trial(Channel& parent) {
   StartupTimes times;
   times[Phase::process] = process_age();
-  v1::TrialRequest request;
+  internal::TrialRequest request;
   if (!parent.receive(request)) return;
-  v1::TrialResponse response;
+  internal::TrialResponse response;
   try {
     take_step(request, times, response);
   } catch (const std::exception& error) {
@@ -172,4 +172,4 @@ void answer_trial(Channel& parent) {
   parent.send(response);
 }
 
-}  // namespace preheat
+}  // namespace preheat::kernels

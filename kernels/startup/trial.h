@@ -5,9 +5,9 @@
 
 #include "common/channel.h"
 
-namespace preheat {
+namespace preheat::kernels {
 
 /// Answers one TrialRequest. Call it first in main, since the process's age is a phase.
 void answer_trial(Channel& parent);
 
-}  // namespace preheat
+}  // namespace preheat::kernels

@@ -7,7 +7,7 @@
 
 #include "kernels/backend/views.h"
 
-namespace preheat {
+namespace preheat::kernels {
 
 /// Columns, rows, planes.
 using Extent = std::array<std::int64_t, 3>;
@@ -57,4 +57,4 @@ template <typename Real>
       .planes(box.first[2] - tile.first_plane, box.length(2));
 }
 
-}  // namespace preheat
+}  // namespace preheat::kernels

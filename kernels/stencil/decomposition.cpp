@@ -4,7 +4,7 @@
 
 #include "kernels/mpi/partition.h"
 
-namespace preheat {
+namespace preheat::kernels {
 namespace {
 
 std::int64_t round_up(std::int64_t count, std::int64_t group) {
@@ -100,4 +100,4 @@ Layout::Layout(const Box& block, int axes, int halo, std::int64_t cell_bytes)
       pitch_(round_up(block.length(0) + 2 * halo_, row_alignment_bytes / cell_bytes)),
       layer_cells_(is_3d_ ? pitch_ * (block.length(1) + 2 * halo_) : pitch_) {}
 
-}  // namespace preheat
+}  // namespace preheat::kernels

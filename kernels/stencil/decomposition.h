@@ -6,7 +6,7 @@
 
 #include "kernels/stencil/box.h"
 
-namespace preheat {
+namespace preheat::kernels {
 
 struct StencilProblem {
   Extent size{1, 1, 1};
@@ -83,4 +83,4 @@ class Layout {
   std::int64_t layer_cells_;
 };
 
-}  // namespace preheat
+}  // namespace preheat::kernels

@@ -7,7 +7,7 @@
 #include "kernels/run/spill.h"
 #include "kernels/stencil/decomposition.h"
 
-namespace preheat {
+namespace preheat::kernels {
 
 /// The block's first layers are on the device, and any that do not fit are in the host's memory.
 /// Each of the two slabs has a halo of its own. The plain kernels reach both where they are.
@@ -156,4 +156,4 @@ class Grid {
   std::array<Memory, 4> windows_;
 };
 
-}  // namespace preheat
+}  // namespace preheat::kernels

@@ -7,7 +7,7 @@
 #include "kernels/mpi/team.h"
 #include "kernels/stencil/grid.h"
 
-namespace preheat {
+namespace preheat::kernels {
 
 /// Where the packed edges wait for MPI.
 enum class Mailboxes { device, pinned };
@@ -102,4 +102,4 @@ class HaloExchange {
   Memory memory_;
 };
 
-}  // namespace preheat
+}  // namespace preheat::kernels

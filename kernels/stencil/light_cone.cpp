@@ -4,7 +4,7 @@
 
 #include "kernels/backend/patterns.h"
 
-namespace preheat {
+namespace preheat::kernels {
 namespace {
 
 /// A row is taken in pieces, so that a grid of any width needs little memory.
@@ -65,4 +65,4 @@ std::uint64_t expected_digest(const StencilProblem& problem, const Box& box) {
 template std::uint64_t expected_digest<float>(const StencilProblem&, const Box&);
 template std::uint64_t expected_digest<double>(const StencilProblem&, const Box&);
 
-}  // namespace preheat
+}  // namespace preheat::kernels

@@ -8,7 +8,7 @@
 #include "kernels/stencil/halo.h"
 #include "kernels/stencil/variant.h"
 
-namespace preheat {
+namespace preheat::kernels {
 
 template <typename Real>
 class Solver {
@@ -152,4 +152,4 @@ class Solver {
   Kernels<Real>& kernels_;
 };
 
-}  // namespace preheat
+}  // namespace preheat::kernels

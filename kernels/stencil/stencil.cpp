@@ -12,7 +12,7 @@
 #include "kernels/stencil/light_cone.h"
 #include "kernels/stencil/solver.h"
 
-namespace preheat {
+namespace preheat::kernels {
 namespace {
 
 /// Enough to use both sides' halos several times, and few enough for the host to follow.
@@ -298,4 +298,4 @@ template std::unique_ptr<Workload> make_stencil<float>(const v1::BenchRequest&, 
 template std::unique_ptr<Workload> make_stencil<double>(const v1::BenchRequest&, const Allowance&,
                                                         Team&, Device&);
 
-}  // namespace preheat
+}  // namespace preheat::kernels

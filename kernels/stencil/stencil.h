@@ -5,7 +5,7 @@
 
 #include "kernels/run/workload.h"
 
-namespace preheat {
+namespace preheat::kernels {
 
 /// The request has its defaults.
 template <typename Real>
@@ -13,4 +13,4 @@ template <typename Real>
                                                      const Allowance& allowance, Team& team,
                                                      Device& device);
 
-}  // namespace preheat
+}  // namespace preheat::kernels

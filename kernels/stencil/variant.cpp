@@ -7,7 +7,7 @@
 #include "common/error.h"
 #include "kernels/backend/views.h"
 
-namespace preheat {
+namespace preheat::kernels {
 
 int deepest_pass(const v1::BenchRequest& request) {
   const auto asked = request.tune_fusion() ? pass_depths.back()
@@ -55,4 +55,4 @@ std::vector<Passes> schedule_of(std::uint32_t steps, int sweeps, bool with_norm)
   return schedule;
 }
 
-}  // namespace preheat
+}  // namespace preheat::kernels

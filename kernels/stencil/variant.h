@@ -8,7 +8,7 @@
 
 #include "preheat/v1/bench.pb.h"
 
-namespace preheat {
+namespace preheat::kernels {
 
 struct Variant {
   int sweeps = 1;  ///< In a whole pass.
@@ -43,4 +43,4 @@ struct Passes {
 /// the norm, so with it the last pass is one.
 [[nodiscard]] std::vector<Passes> schedule_of(std::uint32_t steps, int sweeps, bool with_norm);
 
-}  // namespace preheat
+}  // namespace preheat::kernels

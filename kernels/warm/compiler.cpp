@@ -6,9 +6,9 @@
 
 #include "common/text.h"
 #include "kernels/warm/cuda_driver.h"
-#include "preheat/v1/compiler.pb.h"
+#include "preheat/internal/compiler.pb.h"
 
-namespace preheat {
+namespace preheat::kernels {
 namespace {
 
 using Handle = CudaDriver::Handle;
@@ -36,8 +36,8 @@ void load(const CudaDriver& driver, const std::string& fat_binary) {
   driver.call("cuLibraryUnload", library);
 }
 
-v1::CompileResponse compile(const v1::CompileRequest& request) {
-  v1::CompileResponse response;
+internal::CompileResponse compile(const internal::CompileRequest& request) {
+  internal::CompileResponse response;
   response.set_id(request.id());
   response.set_no_context(true);
   try {
@@ -55,7 +55,7 @@ v1::CompileResponse compile(const v1::CompileRequest& request) {
 void serve_compiles(Channel& parent) {
   std::mutex sending;
   try {
-    for (v1::CompileRequest next; parent.receive(next);) {
+    for (internal::CompileRequest next; parent.receive(next);) {
       std::thread([&, request = std::move(next)] {
         const auto response = compile(request);
         const std::scoped_lock lock(sending);
@@ -73,4 +73,4 @@ void serve_compiles(Channel& parent) {
   std::_Exit(0);  // Threads may still be inside the driver, whose exit handlers would race them.
 }
 
-}  // namespace preheat
+}  // namespace preheat::kernels

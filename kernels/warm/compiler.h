@@ -3,9 +3,9 @@
 
 #include "common/channel.h"
 
-namespace preheat {
+namespace preheat::kernels {
 
 /// Answers each CompileRequest from a thread of its own. Ends the process when the parent hangs up.
 [[noreturn]] void serve_compiles(Channel& parent);
 
-}  // namespace preheat
+}  // namespace preheat::kernels

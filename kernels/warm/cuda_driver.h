@@ -6,7 +6,7 @@
 
 #include "common/error.h"
 
-namespace preheat {
+namespace preheat::kernels {
 
 class CudaDriver {
  public:
@@ -43,4 +43,4 @@ class CudaDriver {
   void* library_;
 };
 
-}  // namespace preheat
+}  // namespace preheat::kernels

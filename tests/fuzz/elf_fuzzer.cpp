@@ -4,5 +4,5 @@
 // NOLINTNEXTLINE(readability-identifier-naming)
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   return preheat::parse_input(
-      data, size, [](int descriptor) { std::ignore = preheat::read_binary(descriptor); });
+      data, size, [](int descriptor) { std::ignore = preheat::client::read_binary(descriptor); });
 }

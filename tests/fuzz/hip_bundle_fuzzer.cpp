@@ -4,6 +4,6 @@
 // NOLINTNEXTLINE(readability-identifier-naming)
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   return preheat::parse_input(data, size, [](int descriptor) {
-    std::ignore = preheat::read_bundles(preheat::Extent::whole_file(descriptor));
+    std::ignore = preheat::client::read_bundles(preheat::client::Extent::whole_file(descriptor));
   });
 }

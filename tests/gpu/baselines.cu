@@ -12,7 +12,7 @@
 #include "kernels/backend/gpu/plain.cuh"
 #include "kernels/backend/gpu/resources.cuh"
 
-namespace preheat::gpu {
+namespace preheat::kernels::gpu {
 namespace {
 
 template <typename Work>
@@ -110,11 +110,11 @@ void measure() {
 }
 
 }  // namespace
-}  // namespace preheat::gpu
+}  // namespace preheat::kernels::gpu
 
 int main() {
   try {
-    preheat::gpu::measure();
+    preheat::kernels::gpu::measure();
     return 0;
   } catch (const std::exception& error) {
     std::fprintf(stderr, "preheat-baselines: %s\n", error.what());

@@ -16,7 +16,7 @@
 #define WIDEST_VECTORS
 #endif
 
-namespace preheat {
+namespace preheat::kernels {
 namespace {
 
 constexpr std::uint64_t count = 1 << 28;
@@ -83,6 +83,6 @@ int measure() {
 }
 
 }  // namespace
-}  // namespace preheat
+}  // namespace preheat::kernels
 
-int main() { return preheat::run_program("preheat-cpu-baselines", preheat::measure); }
+int main() { return preheat::run_program("preheat-cpu-baselines", preheat::kernels::measure); }

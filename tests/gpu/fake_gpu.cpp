@@ -26,7 +26,7 @@
 #include "common/units.h"
 #include "kernels/backend/cpu/cpu_device.h"
 
-namespace preheat {
+namespace preheat::kernels {
 namespace {
 
 std::string setting(const char* name) {
@@ -292,9 +292,9 @@ class FakeDriver final : public Driver {
 };
 
 }  // namespace
-}  // namespace preheat
+}  // namespace preheat::kernels
 
-preheat::Driver* preheat_driver_1() {
-  static preheat::FakeDriver driver;
+preheat::kernels::Driver* preheat_driver_1() {
+  static preheat::kernels::FakeDriver driver;
   return &driver;
 }

@@ -3,7 +3,7 @@
 
 #include "kernels/backend/module.h"
 
-namespace preheat {
+namespace preheat::kernels {
 namespace {
 
 constexpr double kept_speed = 0.85;
@@ -61,9 +61,9 @@ class SlowedDriver final : public Driver {
 };
 
 }  // namespace
-}  // namespace preheat
+}  // namespace preheat::kernels
 
-preheat::Driver* preheat_driver_1() {
-  static preheat::SlowedDriver driver;
+preheat::kernels::Driver* preheat_driver_1() {
+  static preheat::kernels::SlowedDriver driver;
   return &driver;
 }

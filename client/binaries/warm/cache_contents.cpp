@@ -5,7 +5,7 @@
 #include "common/cuda_cache.h"
 #include "common/error.h"
 
-namespace preheat {
+namespace preheat::client {
 namespace {
 
 /// Beside the PTX, a key holds the driver's build date, the architecture and some options.
@@ -49,4 +49,4 @@ std::size_t CacheContents::count(std::string_view ptx, unsigned capability) cons
   return found;
 }
 
-}  // namespace preheat
+}  // namespace preheat::client

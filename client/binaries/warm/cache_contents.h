@@ -5,7 +5,7 @@
 
 #include "common/file.h"
 
-namespace preheat {
+namespace preheat::client {
 
 /// The whole entries at one moment.
 class CacheContents {
@@ -21,4 +21,4 @@ class CacheContents {
   std::uint64_t bytes_ = 0;
 };
 
-}  // namespace preheat
+}  // namespace preheat::client

@@ -9,9 +9,9 @@
 #include "common/error.h"
 #include "common/installation.h"
 #include "common/text.h"
-#include "preheat/v1/compiler.pb.h"
+#include "preheat/internal/compiler.pb.h"
 
-namespace preheat {
+namespace preheat::client {
 namespace {
 
 using namespace std::chrono_literals;
@@ -33,7 +33,7 @@ class Compiler {
   [[nodiscard]] int descriptor() { return child_.channel().descriptor(); }
 
   void start(std::size_t index, const WorkItem& item) {
-    v1::CompileRequest request;
+    internal::CompileRequest request;
     request.set_id(static_cast<std::uint32_t>(index));
     request.set_capability(item.capability);
     try {
@@ -64,7 +64,7 @@ class Compiler {
 
  private:
   void take_answer() {
-    v1::CompileResponse response;
+    internal::CompileResponse response;
     bool received = false;
     try {
       received = child_.channel().receive(response, after(10s));
@@ -134,4 +134,4 @@ std::size_t compile_items(std::span<const WorkItem> items, Isolation isolation, 
   return most_running;
 }
 
-}  // namespace preheat
+}  // namespace preheat::client

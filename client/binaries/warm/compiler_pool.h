@@ -8,7 +8,7 @@
 #include "client/binaries/warm/work.h"
 #include "common/process.h"
 
-namespace preheat {
+namespace preheat::client {
 
 /// How one handing of a module to the driver ended.
 struct Attempt {
@@ -44,4 +44,4 @@ std::size_t compile_items(std::span<const WorkItem> items, Isolation isolation, 
                           const PoolSettings& settings,
                           const std::function<void(std::size_t, const Attempt&)>& finished);
 
-}  // namespace preheat
+}  // namespace preheat::client

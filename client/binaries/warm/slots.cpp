@@ -8,7 +8,7 @@
 #include "common/process.h"
 #include "common/text.h"
 
-namespace preheat {
+namespace preheat::client {
 namespace {
 
 /// A pipe is opened anew, since O_NONBLOCK on the inherited descriptor would be make's too.
@@ -60,4 +60,4 @@ void Slots::keep(std::size_t count) noexcept {
   }
 }
 
-}  // namespace preheat
+}  // namespace preheat::client

@@ -6,7 +6,7 @@
 
 #include "common/file.h"
 
-namespace preheat {
+namespace preheat::client {
 
 /// "R,W" or "fifo:PATH" from the value of MAKEFLAGS. Empty when that names no jobserver.
 [[nodiscard]] std::string jobserver_in(std::string_view make_flags);
@@ -33,4 +33,4 @@ class Slots {
   std::string tokens_;
 };
 
-}  // namespace preheat
+}  // namespace preheat::client

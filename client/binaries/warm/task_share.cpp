@@ -4,7 +4,7 @@
 
 #include "common/text.h"
 
-namespace preheat {
+namespace preheat::client {
 
 TaskShare task_share(const Environment& environment, bool nodes_share_caches) {
   const auto number = [&](const char* name) {
@@ -30,4 +30,4 @@ std::vector<unsigned> divide_among(unsigned tasks, std::span<const std::uint64_t
   return owners;
 }
 
-}  // namespace preheat
+}  // namespace preheat::client

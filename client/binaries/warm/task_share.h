@@ -6,7 +6,7 @@
 
 #include "common/process.h"
 
-namespace preheat {
+namespace preheat::client {
 
 struct TaskShare {
   unsigned task = 0;
@@ -22,4 +22,4 @@ struct TaskShare {
 [[nodiscard]] std::vector<unsigned> divide_among(unsigned tasks,
                                                  std::span<const std::uint64_t> sizes);
 
-}  // namespace preheat
+}  // namespace preheat::client

@@ -11,7 +11,7 @@
 #include "client/output/printer.h"
 #include "common/cuda_cache.h"
 
-namespace preheat {
+namespace preheat::client {
 namespace {
 
 using namespace std::chrono_literals;
@@ -136,4 +136,4 @@ void warm_before_running(const std::string& program, const Environment& environm
   }
 }
 
-}  // namespace preheat
+}  // namespace preheat::client

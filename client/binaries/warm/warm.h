@@ -9,7 +9,7 @@
 #include "common/process.h"
 #include "preheat/v1/inspect.pb.h"
 
-namespace preheat {
+namespace preheat::client {
 
 struct WarmOptions {
   Environment environment;
@@ -30,4 +30,4 @@ struct WarmOptions {
 /// ends it early.
 void warm_before_running(const std::string& program, const Environment& environment, bool quiet);
 
-}  // namespace preheat
+}  // namespace preheat::client

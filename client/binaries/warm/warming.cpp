@@ -6,7 +6,7 @@
 #include "common/error.h"
 #include "common/text.h"
 
-namespace preheat {
+namespace preheat::client {
 namespace {
 
 using Result = Attempt::Result;
@@ -145,4 +145,4 @@ v1::WarmReport warm_items(std::span<const WorkItem> items, Slots& slots, const W
   return std::move(warming).report();
 }
 
-}  // namespace preheat
+}  // namespace preheat::client

@@ -5,7 +5,7 @@
 #include "client/binaries/warm/task_share.h"
 #include "preheat/v1/inspect.pb.h"
 
-namespace preheat {
+namespace preheat::client {
 
 struct WarmingPlan {
   /// Its environment names the cache.
@@ -21,4 +21,4 @@ struct WarmingPlan {
 [[nodiscard]] v1::WarmReport warm_items(std::span<const WorkItem> items, Slots& slots,
                                         const WarmingPlan& plan);
 
-}  // namespace preheat
+}  // namespace preheat::client

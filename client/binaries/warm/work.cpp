@@ -8,7 +8,7 @@
 #include "common/digest.h"
 #include "common/error.h"
 
-namespace preheat {
+namespace preheat::client {
 namespace {
 
 std::string read_range(const fs::path& path, std::uint64_t offset, std::uint64_t bytes) {
@@ -55,4 +55,4 @@ std::vector<WorkItem> find_work(std::span<const SurveyedFile> files,
   return items;
 }
 
-}  // namespace preheat
+}  // namespace preheat::client

@@ -5,7 +5,7 @@
 
 #include "client/binaries/survey.h"
 
-namespace preheat {
+namespace preheat::client {
 
 /// One module for one kind of GPU. It points into the survey that it came from.
 struct WorkItem {
@@ -23,4 +23,4 @@ struct WorkItem {
 [[nodiscard]] std::vector<WorkItem> find_work(std::span<const SurveyedFile> files,
                                               std::span<const unsigned> capabilities);
 
-}  // namespace preheat
+}  // namespace preheat::client

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <vector>
 
-namespace preheat {
+namespace preheat::kernels {
 namespace {
 
 /// Three planes of so many bytes stay in a core's own cache.
@@ -87,4 +87,4 @@ double sweep_band(const Tile<Real>& from, Real* to, const Pass& pass, Stores sto
 template double sweep_band(const Tile<float>&, float*, const Pass&, Stores);
 template double sweep_band(const Tile<double>&, double*, const Pass&, Stores);
 
-}  // namespace preheat
+}  // namespace preheat::kernels

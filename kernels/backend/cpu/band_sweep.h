@@ -3,10 +3,10 @@
 
 #include "kernels/backend/cpu/vector_kernels.h"
 
-namespace preheat {
+namespace preheat::kernels {
 
 /// Gives the squares of the changes, if the pass adds to the norm.
 template <typename Real>
 double sweep_band(const Tile<Real>& from, Real* to, const Pass& pass, Stores stores);
 
-}  // namespace preheat
+}  // namespace preheat::kernels

@@ -9,7 +9,7 @@
 #include "common/error.h"
 #include "common/text.h"
 
-namespace preheat {
+namespace preheat::kernels {
 
 Processor find_processor() {
   hwloc_topology_t topology = nullptr;
@@ -56,4 +56,4 @@ void bind_this_thread(const Core& core) {
   sched_setaffinity(0, sizeof set, &set);
 }
 
-}  // namespace preheat
+}  // namespace preheat::kernels

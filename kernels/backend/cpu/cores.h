@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-namespace preheat {
+namespace preheat::kernels {
 
 /// A core's hardware threads, by the kernel's numbers.
 using Core = std::vector<int>;
@@ -38,4 +38,4 @@ struct ThreadPlan {
 
 void bind_this_thread(const Core& core);
 
-}  // namespace preheat
+}  // namespace preheat::kernels

@@ -10,7 +10,7 @@
 #include "kernels/backend/cpu/host_limits.h"
 #include "kernels/mpi/partition.h"
 
-namespace preheat {
+namespace preheat::kernels {
 
 CpuDevice::CpuDevice(std::string model, const ThreadPlan& plan)
     : model_(std::move(model)), threads_(plan.threads), fp32_(threads_), fp64_(threads_) {
@@ -55,4 +55,4 @@ void CpuDevice::copy_in(Queue /*queue*/, void* to, const void* from, std::uint64
   }
 }
 
-}  // namespace preheat
+}  // namespace preheat::kernels

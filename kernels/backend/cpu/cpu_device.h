@@ -9,7 +9,7 @@
 #include "kernels/backend/cpu/cpu_kernels.h"
 #include "kernels/backend/device.h"
 
-namespace preheat {
+namespace preheat::kernels {
 
 class CpuDevice : public Device {
  public:
@@ -60,4 +60,4 @@ class CpuDevice : public Device {
   Seconds stopwatch_{};
 };
 
-}  // namespace preheat
+}  // namespace preheat::kernels

@@ -8,7 +8,7 @@
 #include "kernels/backend/patterns.h"
 #include "kernels/mpi/partition.h"
 
-namespace preheat {
+namespace preheat::kernels {
 namespace {
 
 /// About the most that one core's part of the caches holds.
@@ -204,4 +204,4 @@ std::uint64_t CpuKernels<Real>::digest(Tile<Real> tile) {
 template class CpuKernels<float>;
 template class CpuKernels<double>;
 
-}  // namespace preheat
+}  // namespace preheat::kernels

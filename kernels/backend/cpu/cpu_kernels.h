@@ -8,7 +8,7 @@
 #include "kernels/backend/chains.h"
 #include "kernels/backend/device.h"
 
-namespace preheat {
+namespace preheat::kernels {
 
 /// A thread gets the same part of the data in every kernel, so `fill` leaves the pages in the NUMA
 /// node that will use them.
@@ -60,4 +60,4 @@ class CpuKernels : public Kernels<Real> {
 extern template class CpuKernels<float>;
 extern template class CpuKernels<double>;
 
-}  // namespace preheat
+}  // namespace preheat::kernels

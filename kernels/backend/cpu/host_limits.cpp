@@ -7,7 +7,7 @@
 #include "common/text.h"
 #include "common/units.h"
 
-namespace preheat {
+namespace preheat::kernels {
 namespace {
 
 /// Nothing for "max" and "-1", which mean that there is no limit.
@@ -89,4 +89,4 @@ std::optional<int> cpu_quota(const fs::path& root) {
   return threads;
 }
 
-}  // namespace preheat
+}  // namespace preheat::kernels

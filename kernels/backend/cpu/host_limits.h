@@ -5,7 +5,7 @@
 #include <filesystem>
 #include <optional>
 
-namespace preheat {
+namespace preheat::kernels {
 
 // `root` is the directory that holds proc/ and sys/.
 
@@ -15,4 +15,4 @@ namespace preheat {
 /// How many threads the CPU quota keeps running, at least 1. Nothing when there is no quota.
 [[nodiscard]] std::optional<int> cpu_quota(const std::filesystem::path& root = "/");
 
-}  // namespace preheat
+}  // namespace preheat::kernels

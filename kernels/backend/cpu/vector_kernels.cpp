@@ -14,7 +14,7 @@
 #include <hwy/highway.h>
 
 HWY_BEFORE_NAMESPACE();
-namespace preheat::HWY_NAMESPACE {
+namespace preheat::kernels::HWY_NAMESPACE {
 namespace {
 
 namespace simd = hwy::HWY_NAMESPACE;
@@ -260,11 +260,11 @@ const VectorKernels<float>* fp32_kernels() { return kernels_in<float>(); }
 const VectorKernels<double>* fp64_kernels() { return kernels_in<double>(); }
 
 }  // namespace
-}  // namespace preheat::HWY_NAMESPACE
+}  // namespace preheat::kernels::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
-namespace preheat {
+namespace preheat::kernels {
 
 HWY_EXPORT(fp32_kernels);
 HWY_EXPORT(fp64_kernels);
@@ -281,5 +281,5 @@ const VectorKernels<double>& vector_kernels() {
 
 void flush_streaming_stores() { hwy::FlushStream(); }
 
-}  // namespace preheat
+}  // namespace preheat::kernels
 #endif

@@ -7,7 +7,7 @@
 #include "kernels/backend/exact_sum.h"
 #include "kernels/backend/operators.h"
 
-namespace preheat {
+namespace preheat::kernels {
 
 /// Streaming stores spare memory the read of each line that is written, but leave nothing in the
 /// cache for the next sweep. They need an aligned row.
@@ -48,4 +48,4 @@ template <typename Real>
 /// Makes this thread's streaming stores visible to the others.
 void flush_streaming_stores();
 
-}  // namespace preheat
+}  // namespace preheat::kernels

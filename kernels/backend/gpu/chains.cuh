@@ -4,7 +4,7 @@
 #include "kernels/backend/chains.h"
 #include "kernels/backend/gpu/plain.cuh"
 
-namespace preheat::gpu {
+namespace preheat::kernels::gpu {
 
 constexpr int chain_threads = 256;
 
@@ -35,4 +35,4 @@ __global__ void __launch_bounds__(chain_threads) chains_kernel(Chains<Real> chai
   if (misses > 0) atomicAdd(wrong, misses);
 }
 
-}  // namespace preheat::gpu
+}  // namespace preheat::kernels::gpu

@@ -9,7 +9,7 @@
 #include "kernels/backend/exact_sum.h"
 #include "kernels/backend/gpu/terms.cuh"
 
-namespace preheat::gpu {
+namespace preheat::kernels::gpu {
 
 template <int length>
 struct Expansion {
@@ -118,4 +118,4 @@ void launch_exact_sum(const Real* elements, std::int64_t count, Tally* total,
   check_launch();
 }
 
-}  // namespace preheat::gpu
+}  // namespace preheat::kernels::gpu

@@ -10,7 +10,7 @@
 
 #include "kernels/backend/gpu/sweep.cuh"
 
-namespace preheat::gpu {
+namespace preheat::kernels::gpu {
 
 /// A lane holds `packs` side by side, and loads `rows_ahead` rows before it needs them. The
 /// compiler must leave registers for `resident` waves in each compute unit.
@@ -216,4 +216,4 @@ void launch_fused(const Tile<Real>& from, Real* to, const Pass& pass, int strip_
   }
 }
 
-}  // namespace preheat::gpu
+}  // namespace preheat::kernels::gpu

@@ -5,7 +5,7 @@
 #include "kernels/backend/device.h"
 #include "kernels/backend/gpu/gpu_kernels.cuh"
 
-namespace preheat::gpu {
+namespace preheat::kernels::gpu {
 namespace {
 
 __global__ void empty_kernel() {}
@@ -163,9 +163,9 @@ class GpuDriver final : public Driver {
 };
 
 }  // namespace
-}  // namespace preheat::gpu
+}  // namespace preheat::kernels::gpu
 
-preheat::Driver* preheat_driver_1() {
-  static preheat::gpu::GpuDriver driver;
+preheat::kernels::Driver* preheat_driver_1() {
+  static preheat::kernels::gpu::GpuDriver driver;
   return &driver;
 }

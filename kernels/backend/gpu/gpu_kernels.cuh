@@ -10,7 +10,7 @@
 #include "kernels/backend/gpu/resources.cuh"
 #include "kernels/backend/gpu/shapes.cuh"
 
-namespace preheat::gpu {
+namespace preheat::kernels::gpu {
 
 /// The little device memory in which kernels leave their results.
 struct Results {
@@ -220,4 +220,4 @@ class GpuKernels final : public Kernels<Real> {
   std::optional<Chains<Real>> chains_;
 };
 
-}  // namespace preheat::gpu
+}  // namespace preheat::kernels::gpu

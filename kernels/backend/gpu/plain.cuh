@@ -7,7 +7,7 @@
 #include "kernels/backend/gpu/runtime.cuh"
 #include "kernels/backend/patterns.h"
 
-namespace preheat::gpu {
+namespace preheat::kernels::gpu {
 
 constexpr int plain_threads = 256;
 
@@ -115,4 +115,4 @@ __global__ void digest_kernel(Tile<Real> tile, Tally* tally) {
   add_to_tally(tally, digest);
 }
 
-}  // namespace preheat::gpu
+}  // namespace preheat::kernels::gpu

@@ -6,7 +6,7 @@
 #include "kernels/backend/gpu/terms.cuh"
 #include "kernels/backend/operators.h"
 
-namespace preheat::gpu {
+namespace preheat::kernels::gpu {
 
 struct ReduceScratch {
   double* partials;           ///< One for each block.
@@ -96,4 +96,4 @@ void launch_reduce(Terms source, std::int64_t count, const ReduceScratch& scratc
   check_launch();
 }
 
-}  // namespace preheat::gpu
+}  // namespace preheat::kernels::gpu

@@ -13,7 +13,7 @@
 #include "kernels/backend/device.h"
 #include "kernels/backend/gpu/runtime.cuh"
 
-namespace preheat::gpu {
+namespace preheat::kernels::gpu {
 
 template <typename Handle>
 using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, void (*)(Handle)>;
@@ -136,4 +136,4 @@ class Stopwatch {
   std::chrono::duration<double> total_{};
 };
 
-}  // namespace preheat::gpu
+}  // namespace preheat::kernels::gpu

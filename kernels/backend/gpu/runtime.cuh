@@ -18,7 +18,7 @@
 #define GPU_WAVE_BOUNDS(resident) __launch_bounds__(32, resident)
 #endif
 
-namespace preheat::gpu {
+namespace preheat::kernels::gpu {
 
 using Status = GPU(Error_t);
 using Stream = GPU(Stream_t);
@@ -263,4 +263,4 @@ __host__ __device__ constexpr std::int64_t divide_up(std::int64_t count, std::in
   return (count + group - 1) / group;
 }
 
-}  // namespace preheat::gpu
+}  // namespace preheat::kernels::gpu

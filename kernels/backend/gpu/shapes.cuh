@@ -7,7 +7,7 @@
 #include "kernels/backend/gpu/fused.cuh"
 #include "kernels/backend/gpu/terms.cuh"
 
-namespace preheat::gpu {
+namespace preheat::kernels::gpu {
 
 template <typename Real>
 using FoldChunk = ChunkShape<Real, 512, 4>;
@@ -27,4 +27,4 @@ using Fused = FusedShape<Real, sweeps, 1, sweeps <= 4 ? 4 : 6,
                          : sweeps <= 8 ? 12
                                        : 8>;
 
-}  // namespace preheat::gpu
+}  // namespace preheat::kernels::gpu

@@ -9,7 +9,7 @@
 #include "kernels/backend/gpu/reduce.cuh"
 #include "kernels/backend/views.h"
 
-namespace preheat::gpu {
+namespace preheat::kernels::gpu {
 
 /// A block's threads along a row and across rows, and the planes that it walks through in 3-D.
 struct SweepShape {
@@ -204,4 +204,4 @@ void launch_sweep(const Tile<Real>& from, Real* to, SweepShape shape, double* no
   }
 }
 
-}  // namespace preheat::gpu
+}  // namespace preheat::kernels::gpu

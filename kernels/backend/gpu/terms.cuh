@@ -3,7 +3,7 @@
 
 #include "kernels/backend/gpu/runtime.cuh"
 
-namespace preheat::gpu {
+namespace preheat::kernels::gpu {
 
 /// A block reads a chunk at a time: `loads` packs a thread, all in flight before the first is used.
 template <typename Real, int block_threads, int thread_loads>
@@ -82,4 +82,4 @@ struct Chained {
   }
 };
 
-}  // namespace preheat::gpu
+}  // namespace preheat::kernels::gpu

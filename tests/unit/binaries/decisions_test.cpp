@@ -6,7 +6,7 @@
 #include "client/binaries/warm/task_share.h"
 #include "common/error.h"
 
-namespace preheat {
+namespace preheat::client {
 namespace {
 
 using testing::ElementsAre;
@@ -143,4 +143,4 @@ TEST(JobserverIn, TheLastOptionCountsAndVariablesDoNot) {
 }
 
 }  // namespace
-}  // namespace preheat
+}  // namespace preheat::client

@@ -4,7 +4,7 @@
 #include "client/hooks/drain_plan.h"
 #include "client/launch/job_variables.h"
 
-namespace preheat {
+namespace preheat::client {
 namespace {
 
 v1::Verdict verdict_of(v1::Outcome outcome, v1::Blame blame) {
@@ -73,4 +73,4 @@ TEST(ApplyOffer, WithdrawingLeavesWhatTheUserHad) {
 }
 
 }  // namespace
-}  // namespace preheat
+}  // namespace preheat::client

@@ -26,35 +26,38 @@ Command example() {
                            .remainder = &remainder}}};
 }
 
-Completion after(const std::vector<std::string>& typed) { return complete(example(), typed); }
+Completion completion_of(const std::vector<std::string>& typed) {
+  return complete(example(), typed);
+}
 
 TEST(Complete, OffersTheCommandsThatAreNotHidden) {
-  EXPECT_THAT(after({""}).words, ElementsAre("sum", "run"));
-  EXPECT_THAT(after({"--json", "s"}).words, ElementsAre("sum"));
+  EXPECT_THAT(completion_of({""}).words, ElementsAre("sum", "run"));
+  EXPECT_THAT(completion_of({"--json", "s"}).words, ElementsAre("sum"));
 }
 
 TEST(Complete, OffersInheritedOptionsByTheirLongNames) {
-  EXPECT_THAT(after({"sum", "-"}).words, ElementsAre("--help", "--json", "--fuse", "--output"));
+  EXPECT_THAT(completion_of({"sum", "-"}).words,
+              ElementsAre("--help", "--json", "--fuse", "--output"));
 }
 
 TEST(Complete, OffersLiteralChoicesAndNoPlaceholders) {
-  EXPECT_THAT(after({"sum", "--fuse", ""}).words, ElementsAre("auto"));
-  EXPECT_THAT(after({"sum", "--fuse", "="}).words, ElementsAre("auto"));
-  EXPECT_THAT(after({"sum", "--fuse", "=", "a"}).words, ElementsAre("auto"));
-  EXPECT_THAT(after({"sum", "--fuse", "=", "2", ""}).words, ElementsAre("rows", "columns"));
+  EXPECT_THAT(completion_of({"sum", "--fuse", ""}).words, ElementsAre("auto"));
+  EXPECT_THAT(completion_of({"sum", "--fuse", "="}).words, ElementsAre("auto"));
+  EXPECT_THAT(completion_of({"sum", "--fuse", "=", "a"}).words, ElementsAre("auto"));
+  EXPECT_THAT(completion_of({"sum", "--fuse", "=", "2", ""}).words, ElementsAre("rows", "columns"));
 }
 
 TEST(Complete, LeavesFilesToTheShell) {
-  EXPECT_EQ(after({"sum", "-o", ""}).action, "file");
-  EXPECT_THAT(after({"sum", "-o", ""}).words, IsEmpty());
+  EXPECT_EQ(completion_of({"sum", "-o", ""}).action, "file");
+  EXPECT_THAT(completion_of({"sum", "-o", ""}).words, IsEmpty());
 }
 
 TEST(Complete, FindsWhereAnotherProgramsLineStarts) {
-  const auto inside = after({"run", "--with", "jax", "--", "ls", "--"});
+  const auto inside = completion_of({"run", "--with", "jax", "--", "ls", "--"});
   EXPECT_EQ(inside.action, "command");
   EXPECT_EQ(inside.command_start, 4);
-  EXPECT_EQ(after({"run", "py"}).command_start, 1);
-  EXPECT_THAT(after({"run", "--w"}).words, ElementsAre("--with"));
+  EXPECT_EQ(completion_of({"run", "py"}).command_start, 1);
+  EXPECT_THAT(completion_of({"run", "--w"}).words, ElementsAre("--with"));
 }
 
 TEST(ManualSections, HelpStaysText) {

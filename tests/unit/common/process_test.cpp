@@ -9,7 +9,7 @@
 #include "common/run_directory.h"
 #include "common/scratch_directory.h"
 #include "common/text.h"
-#include "preheat/v1/helper.pb.h"
+#include "preheat/internal/probe.pb.h"
 
 namespace preheat {
 namespace {
@@ -46,8 +46,8 @@ TEST(Process, TakesGrandchildrenInOtherProcessGroupsAlong) {
 
 TEST(Channel, RefusesAMessageOverItsLimit) {
   ChildChannel child(shell(R"(printf '\xff\xff\xff\x7f' >&0; sleep 600)"), 1000);
-  v1::ProbeResponse response;
-  EXPECT_THAT([&] { child.call(v1::ProbeRequest(), response, after(60s)); },
+  internal::ProbeResponse response;
+  EXPECT_THAT([&] { child.call(internal::ProbeRequest(), response, after(60s)); },
               ThrowsMessage<Error>(HasSubstr("too long")));
 }
 

@@ -1,8 +1,8 @@
 #include <gtest/gtest.h>
 
-#include "daemon/state/wall_clock.h"
+#include "daemon/base/wall_clock.h"
 
-namespace preheat {
+namespace preheat::daemon {
 namespace {
 
 using namespace std::chrono_literals;
@@ -73,4 +73,4 @@ TEST(JumpLog, DamagedTextIsAnEmptyLog) {
 }
 
 }  // namespace
-}  // namespace preheat
+}  // namespace preheat::daemon

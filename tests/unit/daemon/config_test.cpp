@@ -5,7 +5,7 @@
 #include "common/digest.h"
 #include "common/scratch_directory.h"
 
-namespace preheat {
+namespace preheat::daemon {
 namespace {
 
 using testing::HasSubstr;
@@ -144,7 +144,7 @@ TEST(Config, ASiteChangesRemovesAndAddsTools) {
                          "false\n[tools.mine]\ndirectories = { MINE = '' }")
                          .cache.tools;
   const auto find = [&](const char* name) {
-    return std::ranges::find(tools, name, &v1::Tool::name);
+    return std::ranges::find(tools, name, &internal::Tool::name);
   };
   EXPECT_FALSE(find("jax")->opt_in());
   EXPECT_TRUE(find("jax")->share());
@@ -153,4 +153,4 @@ TEST(Config, ASiteChangesRemovesAndAddsTools) {
 }
 
 }  // namespace
-}  // namespace preheat
+}  // namespace preheat::daemon

@@ -5,9 +5,9 @@
 #include "common/digest.h"
 #include "common/scratch_directory.h"
 #include "daemon/cache/fair_share.h"
-#include "daemon/cache/footprint.h"
+#include "daemon/cache/model/footprint.h"
 
-namespace preheat {
+namespace preheat::daemon {
 namespace {
 
 using Kinds = v1::StorageCandidate;
@@ -81,7 +81,7 @@ class ChooseStorage : public testing::Test {
     question.probe = [&](const fs::path& directory) {
       const auto& disk = disks.at(mount_of(question.mounts, directory)->point);
       EXPECT_NE(disk.kind, Kinds::NETWORK) << "a dead one would hang";
-      v1::StorageProbe probe;
+      internal::StorageProbe probe;
       probe.set_real_directory(directory);
       probe.set_capacity_bytes(1000 * gibibyte);
       *probe.mutable_free() = footprint(disk.free, 1'000'000);
@@ -141,4 +141,4 @@ TEST(PlanShrinking, TakesTheOldestButLeavesEverybodyAnEqualShare) {
 }
 
 }  // namespace
-}  // namespace preheat
+}  // namespace preheat::daemon

@@ -1,18 +1,18 @@
 #include <gtest/gtest.h>
 
 #include "common/file.h"
-#include "daemon/cache/formats.h"
-#include "daemon/cache/tool_rules.h"
+#include "daemon/cache/model/formats.h"
+#include "daemon/cache/model/tool_rules.h"
 #include "daemon/config/tool_table.h"
 
-namespace preheat {
+namespace preheat::daemon {
 namespace {
 
 using namespace std::string_literals;
 
 ToolRules rules_of(const std::string& name) {
   static const auto tools = built_in_tools();
-  return ToolRules(*std::ranges::find(tools, name, &v1::Tool::name));
+  return ToolRules(*std::ranges::find(tools, name, &internal::Tool::name));
 }
 
 /// The key of a file that is content, or else what it is.
@@ -93,4 +93,4 @@ TEST(Formats, NoTruncationOfAFileIsComplete) {
 }
 
 }  // namespace
-}  // namespace preheat
+}  // namespace preheat::daemon

@@ -3,12 +3,12 @@
 
 #include <gtest/gtest.h>
 
-#include "daemon/cache/untrusted.h"
+#include "daemon/base/rate_limit.h"
+#include "daemon/cache/sanitize.h"
 #include "daemon/config/tool_table.h"
 #include "daemon/rpc/caller.h"
-#include "daemon/rpc/rate_limit.h"
 
-namespace preheat {
+namespace preheat::daemon {
 namespace {
 
 TEST(CredentialsOfPeer, OnlyAConnectedUnixSocketHasAny) {
@@ -38,7 +38,7 @@ TEST(RateLimit, ABurstThenARateForEachUser) {
 }
 
 TEST(Sanitize, AKeeperCannotMakeUpLabels) {
-  v1::KeeperReply reply;
+  internal::AgentReply reply;
   (*reply.mutable_activity()->mutable_hits())["pocl"] = 1;
   (*reply.mutable_activity()->mutable_hits())["job-4711"] = 1;
   reply.mutable_activity()->add_transfers()->set_operation("anything");
@@ -52,4 +52,4 @@ TEST(Sanitize, AKeeperCannotMakeUpLabels) {
 }
 
 }  // namespace
-}  // namespace preheat
+}  // namespace preheat::daemon

@@ -4,7 +4,7 @@
 #include "client/doctor/examination.h"
 #include "common/messages.h"
 
-namespace preheat::doctor {
+namespace preheat::client::doctor {
 
 /// "fault: DETAIL -> MEND".
 inline std::string said(const Finding& finding) {
@@ -23,4 +23,4 @@ inline Known known_from(std::string_view json) {
   return known;
 }
 
-}  // namespace preheat::doctor
+}  // namespace preheat::client::doctor

@@ -8,7 +8,7 @@
 #include "client/doctor/store.h"
 #include "tests/unit/doctor/findings.h"
 
-namespace preheat::doctor {
+namespace preheat::client::doctor {
 namespace {
 
 using testing::AllOf;
@@ -124,4 +124,4 @@ TEST(JudgeStore, RootLooksOnlyAboveTheUsersDirectories) {
 }
 
 }  // namespace
-}  // namespace preheat::doctor
+}  // namespace preheat::client::doctor

@@ -6,7 +6,7 @@
 #include "client/doctor/slurm_conf.h"
 #include "tests/unit/doctor/findings.h"
 
-namespace preheat::doctor {
+namespace preheat::client::doctor {
 namespace {
 
 using testing::AllOf;
@@ -167,4 +167,4 @@ TEST(JudgeHook, SeesSettingsThatWorkAgainstIt) {
 }
 
 }  // namespace
-}  // namespace preheat::doctor
+}  // namespace preheat::client::doctor

@@ -4,7 +4,7 @@
 #include "client/fleet/history_digest.h"
 #include "client/fleet/spread_launch.h"
 
-namespace preheat {
+namespace preheat::client {
 namespace {
 
 using testing::AllOf;
@@ -78,4 +78,4 @@ TEST(SrunLaunch, TakesAnAllocationOfItsOwnWithARankForEachGpu) {
 }
 
 }  // namespace
-}  // namespace preheat
+}  // namespace preheat::client

@@ -1,4 +1,4 @@
-#include "common/bench/links.h"
+#include "common/benchmarks/links.h"
 
 #include <set>
 
@@ -7,7 +7,7 @@
 #include "kernels/links/diagnosis.h"
 #include "kernels/links/schedule.h"
 
-namespace preheat {
+namespace preheat::kernels {
 namespace {
 
 using testing::ElementsAre;
@@ -100,4 +100,4 @@ TEST(Diagnose, OneLinkHasNothingToBeHeldAgainst) {
 }
 
 }  // namespace
-}  // namespace preheat
+}  // namespace preheat::kernels

@@ -1,13 +1,12 @@
-#include "daemon/runs/shares.h"
-
 #include <cmath>
 
 #include <gmock/gmock.h>
 
-#include "common/bench/share.h"
+#include "common/benchmarks/share.h"
 #include "common/error.h"
+#include "daemon/runs/node_results.h"
 
-namespace preheat {
+namespace preheat::daemon {
 namespace {
 
 using namespace std::chrono_literals;
@@ -106,4 +105,4 @@ TEST(ShareBudget, ManyUsersTogetherHaveALimit) {
 }
 
 }  // namespace
-}  // namespace preheat
+}  // namespace preheat::daemon

@@ -8,7 +8,7 @@
 #include "common/scratch_directory.h"
 #include "daemon/health/causes.h"
 
-namespace preheat {
+namespace preheat::daemon {
 namespace {
 
 using testing::ElementsAre;
@@ -37,7 +37,9 @@ class AmdCondition : public testing::Test {
     fs::create_directories((sysfs.path() / file).parent_path());
     replace_file(sysfs.path() / file, text, 0644, Durability::process_crash);
   }
-  [[nodiscard]] v1::GpuCondition condition() const { return read_amd_condition(sysfs.path(), gpu); }
+  [[nodiscard]] internal::GpuCondition condition() const {
+    return read_amd_condition(sysfs.path(), gpu);
+  }
 
   ScratchDirectory sysfs{fs::temp_directory_path() / fmt::format("preheat-sysfs-{}", getpid())};
   fs::path device = "devices/pci0000:00/0000:02:00.0/0000:03:00.0";
@@ -79,4 +81,4 @@ TEST_F(AmdCondition, GpuThatLeftTheTopologyIsLost) {
 }
 
 }  // namespace
-}  // namespace preheat
+}  // namespace preheat::daemon

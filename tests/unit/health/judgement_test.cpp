@@ -6,7 +6,7 @@
 #include "daemon/health/records.h"
 #include "tests/unit/health/samples.h"
 
-namespace preheat {
+namespace preheat::daemon {
 namespace {
 
 using End = Attempt::End;
@@ -19,7 +19,7 @@ constexpr double normal = 3090e9;
 Subject gpu(int minor) { return {.name = fmt::format("GPU {}", minor), .gpu = h100(minor)}; }
 
 Attempt ended(End end) {
-  Attempt attempt{.end = end, .detail = "so it went", .condition = v1::GpuCondition()};
+  Attempt attempt{.end = end, .detail = "so it went", .condition = internal::GpuCondition()};
   attempt.condition->set_memory_bus_bits(5120);
   attempt.condition->set_link_generation(5);
   attempt.condition->set_most_link_lanes(16);
@@ -86,7 +86,7 @@ TEST(Expectation, GddrAndAmdAreNotHeldToTheFloorOfStackedNvidiaMemory) {
 
 TEST(Expectation, SiblingsTightenItAndAreNamedWithTheCause) {
   auto attempt = measured(2760e9);
-  attempt.condition->add_throttles(v1::GpuCondition::POWER_BRAKE);
+  attempt.condition->add_throttles(internal::GpuCondition::POWER_BRAKE);
   auto evidence = twice(attempt, gpu(3));
   EXPECT_EQ(result(evidence), passes);
   evidence.siblings = {{Figure::MEMORY_BANDWIDTH, normal}};
@@ -151,7 +151,7 @@ TEST(Confirmation, BusyGpuIsNotCalledFaulty) {
   auto blind = measured(0.4 * normal);
   blind.condition.reset();
   EXPECT_EQ(result(twice(blind)), unproven_slow);
-  v1::GpuCondition hidden_user;
+  internal::GpuCondition hidden_user;
   EXPECT_FALSE(other_use(hidden_user, h100(0)));
   hidden_user.set_used_bytes(std::uint64_t{30} << 30);
   EXPECT_EQ(other_use(hidden_user, h100(0)), "30.0 GiB of its memory is in use");
@@ -260,4 +260,4 @@ TEST(Reuse, PassCountsUntilItsTimeItsDriverOrAFault) {
 }
 
 }  // namespace
-}  // namespace preheat
+}  // namespace preheat::daemon

@@ -8,7 +8,7 @@
 #include "daemon/health/occupancy.h"
 #include "tests/unit/health/samples.h"
 
-namespace preheat {
+namespace preheat::daemon {
 namespace {
 
 using namespace std::chrono_literals;
@@ -192,4 +192,4 @@ TEST_F(Sharing, StartingJobStopsWhatRunsOnItsGpusAndThenGetsThem) {
 }
 
 }  // namespace
-}  // namespace preheat
+}  // namespace preheat::daemon

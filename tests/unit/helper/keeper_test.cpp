@@ -1,18 +1,18 @@
 #include <gmock/gmock.h>
 
 #include "common/process.h"
-#include "daemon/helper/keeper/gpu_use.h"
-#include "daemon/helper/keeper/ledger.h"
+#include "daemon/cache/agent/gpu_use.h"
+#include "daemon/cache/model/ledger.h"
 
-namespace preheat {
+namespace preheat::daemon {
 namespace {
 
 using Pair = std::pair<std::uint64_t, std::uint64_t>;
 
 class LedgerTest : public testing::Test {
  protected:
-  static v1::Tool row() {
-    v1::Tool named;
+  static internal::Tool row() {
+    internal::Tool named;
     named.set_name("tool");
     return named;
   }
@@ -34,7 +34,7 @@ class LedgerTest : public testing::Test {
 
   ToolRules tool{row()};
   Ledger ledger;
-  v1::CacheActivity activity;
+  internal::CacheActivity activity;
   std::uint64_t signature = 0;
 };
 
@@ -108,4 +108,4 @@ TEST(JobsUsing, FindsTheJobWhoseProcessHasTheDeviceOpen) {
 }
 
 }  // namespace
-}  // namespace preheat
+}  // namespace preheat::daemon

@@ -2,10 +2,10 @@
 
 #include <gmock/gmock.h>
 
-#include "daemon/cache/footprint.h"
-#include "daemon/helper/store/plans.h"
+#include "daemon/cache/agent/plans.h"
+#include "daemon/cache/model/footprint.h"
 
-namespace preheat {
+namespace preheat::daemon {
 namespace {
 
 using testing::ElementsAre;
@@ -71,12 +71,12 @@ TEST(Listing, SortsNamesByGeneration) {
 }
 
 TEST(PlanRestore, TakesTheHottestThatFitAndOnlyWhatItsToolWouldWrite) {
-  google::protobuf::RepeatedPtrField<v1::Tool> tools;
+  google::protobuf::RepeatedPtrField<internal::Tool> tools;
   auto& tool = *tools.Add();
   tool.set_name("t");
   tool.set_share(true);
   tool.set_entry("^([a-z]+)$");
-  v1::Platform platform;
+  internal::Platform platform;
   platform.set_name("p");
   const Catalog catalog(
       "p", {},
@@ -127,4 +127,4 @@ TEST(PlanCompaction, CompactorsThatRaceLoseNoWinningVersion) {
 }
 
 }  // namespace
-}  // namespace preheat
+}  // namespace preheat::daemon

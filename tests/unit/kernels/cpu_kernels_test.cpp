@@ -12,13 +12,10 @@
 #include "kernels/backend/patterns.h"
 #include "kernels/roofline/probes.h"
 #include "kernels/stencil/light_cone.h"
+#include "tests/unit/kernels/generators.h"
 
-namespace preheat {
+namespace preheat::kernels {
 namespace {
-
-std::int64_t any_from(std::int64_t least, std::int64_t most) {
-  return *rc::gen::resize(rc::kNominalSize, rc::gen::inRange(least, most + 1));
-}
 
 /// Runs `check` with each instruction set that this processor and build have.
 void for_each_instruction_set(const std::function<void()>& check) {
@@ -108,4 +105,4 @@ TEST(Probes, GiveARateForEachSample) {
 }
 
 }  // namespace
-}  // namespace preheat
+}  // namespace preheat::kernels

@@ -7,8 +7,8 @@
 #include <gmock/gmock.h>
 #include <rapidcheck.h>
 
-#include "common/bench/stragglers.h"
-#include "common/bench/summary.h"
+#include "common/benchmarks/stragglers.h"
+#include "common/benchmarks/summary.h"
 #include "common/error.h"
 #include "common/file.h"
 #include "common/scratch_directory.h"
@@ -23,7 +23,7 @@
 #include "kernels/stencil/decomposition.h"
 #include "kernels/stencil/variant.h"
 
-namespace preheat {
+namespace preheat::kernels {
 namespace {
 
 using testing::ElementsAre;
@@ -289,4 +289,4 @@ TEST(Summary, AWrongAnswerShowsItsCauseAndNoRate) {
 }
 
 }  // namespace
-}  // namespace preheat
+}  // namespace preheat::kernels

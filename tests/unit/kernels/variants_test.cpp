@@ -18,13 +18,10 @@
 #include "kernels/stencil/grid.h"
 #include "kernels/stencil/light_cone.h"
 #include "kernels/stencil/stencil.h"
+#include "tests/unit/kernels/generators.h"
 
-namespace preheat {
+namespace preheat::kernels {
 namespace {
-
-std::int64_t any_from(std::int64_t least, std::int64_t most) {
-  return *rc::gen::resize(rc::kNominalSize, rc::gen::inRange(least, most + 1));
-}
 
 /// As often tiny as large.
 std::int64_t any_length(int most_bits) {
@@ -210,4 +207,4 @@ TEST(ExactSum, RoundsOnceToTheNearestEven) {
 }
 
 }  // namespace
-}  // namespace preheat
+}  // namespace preheat::kernels

@@ -6,7 +6,7 @@
 #include "client/report/rooflines.h"
 #include "tests/unit/report/samples.h"
 
-namespace preheat {
+namespace preheat::client {
 namespace {
 
 using testing::ElementsAre;
@@ -225,4 +225,4 @@ TEST(LinkMatrix, ABlockShowsItsWorstLinkEvenWhenOnlyItsLatencyIsBad) {
 }
 
 }  // namespace
-}  // namespace preheat
+}  // namespace preheat::client

@@ -8,7 +8,7 @@
 #include "client/report/html.h"
 #include "tests/unit/report/samples.h"
 
-namespace preheat {
+namespace preheat::client {
 namespace {
 
 using google::protobuf::FieldDescriptor;
@@ -148,4 +148,4 @@ TEST(Page, StaysSmallAt500NodesAndStillShowsOneSlowLink) {
 }
 
 }  // namespace
-}  // namespace preheat
+}  // namespace preheat::client

@@ -5,7 +5,7 @@
 
 #include "preheat/v1/report.pb.h"
 
-namespace preheat {
+namespace preheat::client {
 
 /// Its GPUs have passed a check.
 inline v1::Report::Node& add_node(v1::Report& report, const std::string& name, int gpus = 1,
@@ -96,4 +96,4 @@ inline void add_slow_link(v1::BenchResult& result, const std::string& first,
   fault.set_relative_bandwidth(0.25);
 }
 
-}  // namespace preheat
+}  // namespace preheat::client

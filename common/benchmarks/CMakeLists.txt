@@ -1,0 +1,2 @@
+preheat_library(preheat_bench_common .)
+target_link_libraries(preheat_bench_common PUBLIC preheat_common)

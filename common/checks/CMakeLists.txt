@@ -1,0 +1,2 @@
+preheat_library(preheat_checks_common .)
+target_link_libraries(preheat_checks_common PUBLIC preheat_common)

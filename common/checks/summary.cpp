@@ -1,0 +1,128 @@
+#include "common/checks/summary.h"
+
+#include <algorithm>
+#include <set>
+
+#include "common/messages.h"
+#include "common/table.h"
+#include "common/units.h"
+
+namespace preheat {
+namespace {
+
+using v1::Figure;
+
+struct Wording {
+  const char* phrase;
+  const char* heading;
+  const char* unit;
+};
+
+Wording wording_of(Figure::Quantity quantity) {
+  switch (quantity) {
+    case Figure::MEMORY_BANDWIDTH: return {"memory bandwidth", "MEMORY", "B/s"};
+    case Figure::FP32_ARITHMETIC: return {"fp32 arithmetic", "FP32", "FLOP/s"};
+    case Figure::FP64_ARITHMETIC: return {"fp64 arithmetic", "FP64", "FLOP/s"};
+    case Figure::HOST_TO_DEVICE: return {"copies from the host", "FROM HOST", "B/s"};
+    case Figure::DEVICE_TO_HOST: return {"copies to the host", "TO HOST", "B/s"};
+    case Figure::SUSTAINED_BANDWIDTH: return {"memory bandwidth under load", "HOT MEMORY", "B/s"};
+    case Figure::SUSTAINED_ARITHMETIC: return {"fp32 arithmetic under load", "HOT FP32", "FLOP/s"};
+    default: return {"another rate", "OTHER", "/s"};
+  }
+}
+
+std::string describe_basis(const Figure& figure) {
+  const auto reference = format_rate(figure.reference(), wording_of(figure.quantity()).unit);
+  switch (figure.basis()) {
+    case Figure::PEAK: return "its peak is " + reference;
+    case Figure::SIBLINGS: return "its neighbours reach " + reference;
+    case Figure::HISTORY: return "it used to reach " + reference;
+    default: return "as configured";
+  }
+}
+
+std::string table_of(const v1::Verdict& verdict) {
+  std::set<Figure::Quantity> quantities;
+  for (const auto& finding : verdict.findings()) {
+    for (const auto& figure : finding.figures()) quantities.insert(figure.quantity());
+  }
+  std::vector<std::string> headings{"DEVICE", "OUTCOME"};
+  for (const auto quantity : quantities) headings.emplace_back(wording_of(quantity).heading);
+  if (verdict.deep()) headings.emplace_back("VERIFIED");
+  Table table(headings);
+  for (const auto& finding : verdict.findings()) {
+    std::vector cells{finding.device(),
+                      describe_outcome(finding.outcome()) + (finding.reused() ? ", reused" : "")};
+    for (const auto quantity : quantities) {
+      const auto figure = std::ranges::find(finding.figures(), quantity, &Figure::quantity);
+      cells.push_back(figure == finding.figures().end()
+                          ? "-"
+                          : format_rate(figure->value(), wording_of(quantity).unit));
+    }
+    if (verdict.deep()) {
+      cells.push_back(finding.verified_bytes() > 0 ? format_bytes(finding.verified_bytes()) : "-");
+    }
+    table.add(std::move(cells));
+  }
+  return table.render();
+}
+
+}  // namespace
+
+std::string describe_outcome(v1::Outcome outcome) {
+  if (outcome == v1::OUTCOME_UNSPECIFIED) return "not checked";
+  auto words = name_of(outcome);
+  std::ranges::replace(words, '_', ' ');
+  return words;
+}
+
+std::string describe_shortfall(const Figure& figure) {
+  const auto wording = wording_of(figure.quantity());
+  return fmt::format("{} {}, expected {} or more ({})", wording.phrase,
+                     format_rate(figure.value(), wording.unit),
+                     format_rate(figure.floor(), wording.unit), describe_basis(figure));
+}
+
+std::string headline(const v1::Verdict& verdict) {
+  if (verdict.findings().empty()) return "there was nothing to check";
+  if (verdict.outcome() != v1::PASS) return printable(verdict.reason());
+  const auto& first = verdict.findings(0);
+  return fmt::format("{} passed", verdict.findings_size() == 1
+                                      ? printable(first.device())
+                                      : counted(verdict.findings_size(), "GPU"));
+}
+
+std::string summarize(const v1::Verdict& verdict) {
+  const auto node = printable(verdict.node());
+  auto text = table_of(verdict);
+  for (const auto& finding : verdict.findings()) {
+    if (!finding.reason().empty())
+      text += fmt::format("{} {}\n", node, printable(finding.reason()));
+    for (const auto& cause : finding.causes()) {
+      if (finding.reason().find(cause) != std::string::npos) continue;
+      text += printable(fmt::format("{} {}: {}", node, finding.device(), cause)) + '\n';
+    }
+  }
+  if (verdict.outcome() != v1::PASS) return text;
+  if (!verdict.reused()) {
+    return text + fmt::format("{} {} in {}\n", node, headline(verdict),
+                              format_duration(Seconds(verdict.seconds())));
+  }
+  const auto oldest = std::ranges::min_element(
+      verdict.findings(), {}, [](const auto& finding) { return unix_seconds(finding.found_at()); });
+  return text + fmt::format("{} {} at {}; --fresh measures again\n", node, headline(verdict),
+                            format_time(oldest->found_at()));
+}
+
+ExitStatus verdict_exit_status(const v1::Verdict& verdict) {
+  switch (verdict.outcome()) {
+    case v1::PASS: return ExitStatus::good;
+    case v1::SLOW:
+    case v1::WRONG_ANSWER:
+    case v1::HUNG:
+    case v1::MISSING: return ExitStatus::finding;
+    default: return ExitStatus::could_not_tell;
+  }
+}
+
+}  // namespace preheat

@@ -1,0 +1,25 @@
+/// Verdicts in words, the same in a reason, a log line and the client's tables.
+#pragma once
+
+#include <string>
+
+#include "common/error.h"
+#include "preheat/v1/health.pb.h"
+
+namespace preheat {
+
+/// "pass", "wrong answer".
+[[nodiscard]] std::string describe_outcome(v1::Outcome outcome);
+
+/// "memory bandwidth 1.91 TB/s, expected 2.71 TB/s or more (its neighbours reach 3.01 TB/s)".
+[[nodiscard]] std::string describe_shortfall(const v1::Figure& figure);
+
+/// One line: the reason, or what passed.
+[[nodiscard]] std::string headline(const v1::Verdict& verdict);
+
+/// A table of the findings, and a line for each reason and cause.
+[[nodiscard]] std::string summarize(const v1::Verdict& verdict);
+
+[[nodiscard]] ExitStatus verdict_exit_status(const v1::Verdict& verdict);
+
+}  // namespace preheat

@@ -1,2 +1,0 @@
-add_library(preheat_health_common STATIC summary.cpp)
-target_link_libraries(preheat_health_common PUBLIC preheat_common)

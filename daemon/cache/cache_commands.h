@@ -1,0 +1,38 @@
+/// What `preheat cache` asks for: listing, publishing, pruning and clearing users' caches.
+#pragma once
+
+#include <sys/types.h>
+
+#include <functional>
+#include <optional>
+#include <vector>
+
+#include "daemon/cache/accounts.h"
+#include "preheat/v1/node_service.pb.h"
+
+namespace preheat::daemon {
+
+/// One call's work. `owner` is a user, or else everybody.
+class CacheCommands {
+ public:
+  CacheCommands(Accounts& accounts, const Storage& storage, std::optional<uid_t> owner,
+                std::function<bool()> cancelled);
+
+  [[nodiscard]] v1::ListCachesResponse list();
+  /// One user's failure is thrown only after the others have had their turn.
+  [[nodiscard]] v1::SyncCachesResponse sync();
+  [[nodiscard]] v1::PruneCachesResponse prune(Seconds unused_for);
+  [[nodiscard]] v1::ClearCachesResponse clear();
+
+ private:
+  void ask_each(const internal::AgentRequest& request, Clock::duration time_limit,
+                const std::function<void(uid_t, const internal::AgentReply&)>& take);
+
+  Accounts& accounts_;
+  std::optional<uid_t> owner_;
+  /// Those that have a directory here.
+  std::vector<uid_t> users_;
+  std::function<bool()> cancelled_;
+};
+
+}  // namespace preheat::daemon

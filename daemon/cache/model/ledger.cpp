@@ -1,0 +1,180 @@
+#include "daemon/cache/model/ledger.h"
+
+#include <algorithm>
+
+#include "common/digest.h"
+
+namespace preheat::daemon {
+namespace {
+
+constexpr int most_evicted_keys = 100'000;
+
+}  // namespace
+
+Ledger::Ledger(v1::Ledger stored) : header_(std::move(stored)) {
+  for (auto& entry : *header_.mutable_entries()) {
+    const std::unique_ptr<std::string> key(entry.release_key());
+    if (key) records_[*key].entry = std::move(entry);
+  }
+  google::protobuf::RepeatedPtrField<v1::LedgerEntry>().Swap(header_.mutable_entries());
+  evicted_.insert(header_.evicted_keys().begin(), header_.evicted_keys().end());
+}
+
+v1::Ledger Ledger::to_message() const {
+  auto message = header_;
+  message.set_format_version(format_version);
+  for (const auto& [key, record] : records_) (*message.add_entries() = record.entry).set_key(key);
+  return message;
+}
+
+void Ledger::begin_job(const std::string& id) {
+  if (header_.job_epochs().contains(id)) return;
+  header_.set_epoch(epoch() + 1);
+  header_.set_ended_jobs_at_last_start(header_.ended_jobs());
+  (*header_.mutable_job_epochs())[id] = epoch();
+}
+
+void Ledger::keep_jobs(const std::set<std::string>& ids) {
+  auto& jobs = *header_.mutable_job_epochs();
+  for (auto job = jobs.begin(); job != jobs.end();) {
+    const bool ended = !ids.contains(job->first);
+    header_.set_ended_jobs(header_.ended_jobs() + (ended ? 1 : 0));
+    job = ended ? jobs.erase(job) : std::next(job);
+  }
+}
+
+void Ledger::end_job(const std::string& id, std::int64_t now, internal::CacheActivity& activity) {
+  auto& jobs = *header_.mutable_job_epochs();
+  if (!jobs.contains(id)) return;
+  const std::uint64_t start = jobs.at(id);
+  for (auto& [key, record] : records_) {
+    auto& entry = record.entry;
+    // All that one job used gets the same time, so that eviction can take it together.
+    if (std::max(entry.read_epoch(), entry.write_epoch()) >= start) entry.set_used_at(now);
+    if (entry.unsettled() != v1::LedgerEntry::USE_UNSPECIFIED && record.shape.counted) {
+      const bool is_hit = entry.unsettled() == v1::LedgerEntry::HIT;
+      ++(is_hit ? *activity.mutable_hits() : *activity.mutable_misses())[record.shape.tool->name()];
+    }
+    entry.clear_unsettled();
+  }
+  jobs.erase(id);
+  header_.set_ended_jobs(header_.ended_jobs() + 1);
+}
+
+Ledger::Counts Ledger::counts_of(const std::string& id) const {
+  Counts counts;
+  if (!header_.job_epochs().contains(id)) return counts;
+  const std::uint64_t start = header_.job_epochs().at(id);
+  for (const auto& [key, record] : records_) {
+    const auto& entry = record.entry;
+    if (record.shape.content_files == 0 ||
+        std::max(entry.read_epoch(), entry.write_epoch()) < start) {
+      continue;
+    }
+    auto& tool = counts[record.shape.tool->name()];
+    if (!record.shape.counted) continue;
+    if (entry.write_epoch() >= start) {
+      ++tool.misses;
+      tool.causes.insert(entry.cause());
+    } else {
+      ++tool.hits;
+    }
+  }
+  return counts;
+}
+
+/// For the totals, a read is another hit only if a job has ended and another begun since the
+/// entry's last use. Until then it may be the same job at it again, and jobs that overlap share one
+/// count.
+void Ledger::note_read(std::string_view key) {
+  const auto record = records_.find(key);
+  if (record == records_.end() || !has_jobs()) return;
+  auto& entry = record->second.entry;
+  if (entry.ended_jobs_at_use() <= header_.ended_jobs_at_last_start())
+    entry.set_unsettled(v1::LedgerEntry::HIT);
+  entry.set_ended_jobs_at_use(header_.ended_jobs() + 1);
+  entry.set_read_epoch(epoch());
+}
+
+/// One compilation is one miss, however many jobs start and end around it.
+void Ledger::note_write(v1::LedgerEntry& entry) {
+  const auto& jobs = header_.job_epochs();
+  const bool goes_on = std::any_of(
+      jobs.begin(), jobs.end(), [&](const auto& job) { return job.second <= entry.write_epoch(); });
+  if (!goes_on) {
+    if (entry.write_epoch() > 0) entry.set_cause(v1::ToolUse::FIRST_TIME);
+    entry.set_unsettled(v1::LedgerEntry::MISS);
+  } else if (entry.unsettled() == v1::LedgerEntry::HIT) {
+    entry.clear_unsettled();
+  }
+  entry.set_ended_jobs_at_use(header_.ended_jobs() + 1);
+  entry.set_write_epoch(epoch());
+}
+
+bool Ledger::note_shape(const std::string& key, const EntryShape& shape, bool written,
+                        std::int64_t now) {
+  if (shape.inodes == 0) {
+    records_.erase(key);
+    return false;
+  }
+  const auto [found, is_new] = records_.try_emplace(key);
+  auto& entry = found->second.entry;
+  found->second.shape = shape;
+  if (is_new) {
+    found->second.serial = ++last_serial_;
+    entry.set_used_at(now);
+    entry.set_cause(evicted_.erase(digest(key)) > 0 ? v1::ToolUse::EVICTED
+                                                    : v1::ToolUse::FIRST_TIME);
+  }
+  if (entry.signature() == shape.signature) return false;
+  entry.set_signature(shape.signature);
+  entry.set_changed(true);
+  entry.set_withheld(false);
+  if (!written || shape.content_files == 0 || !has_jobs()) return false;
+  note_write(entry);
+  return true;
+}
+
+void Ledger::note_evicted(const std::string& key) {
+  auto& keys = *header_.mutable_evicted_keys();
+  if (keys.size() >= most_evicted_keys) {
+    keys.erase(keys.begin(), keys.begin() + most_evicted_keys / 2);
+    evicted_ = {keys.begin(), keys.end()};
+  }
+  keys.Add(digest(key));
+  evicted_.insert(digest(key));
+}
+
+void Ledger::pull_back_to(std::int64_t now) {
+  std::int64_t lead = 0;
+  for (const auto& [key, record] : records_) {
+    lead = std::max({lead, record.entry.used_at() - now, record.entry.arrived_at() - now});
+  }
+  if (lead == 0) return;
+  const auto pulled = [&](std::int64_t time) {
+    return time > now ? std::max<std::int64_t>(time - lead, 1) : time;
+  };
+  for (auto& [key, record] : records_) {
+    record.entry.set_used_at(pulled(record.entry.used_at()));
+    record.entry.set_arrived_at(pulled(record.entry.arrived_at()));
+  }
+}
+
+void Ledger::forget_missing() {
+  std::erase_if(records_, [](const auto& record) { return record.second.shape.inodes == 0; });
+}
+
+void Ledger::mark_cleared(std::uint64_t up_to_serial) {
+  for (auto& [key, record] : records_) {
+    if (record.serial <= up_to_serial) record.entry.set_cleared(true);
+  }
+  header_.clear_evicted_keys();
+  evicted_.clear();
+}
+
+void Ledger::set_generation(std::uint64_t generation, bool clear_pending) {
+  header_.set_generation(generation);
+  header_.set_clear_pending(clear_pending);
+}
+
+}  // namespace preheat::daemon

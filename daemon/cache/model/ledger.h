@@ -1,0 +1,98 @@
+/// The record of one user's entries: which jobs read and wrote them, and what that adds up to.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <set>
+#include <string>
+#include <unordered_set>
+
+#include "daemon/cache/model/tool_rules.h"
+#include "preheat/v1/ledger.pb.h"
+
+namespace preheat::daemon {
+
+/// What an entry's files amount to now.
+struct EntryShape {
+  const ToolRules* tool = nullptr;
+  /// Without scratch files. With none, it is no entry, only something to evict.
+  std::uint32_t content_files = 0;
+  bool counted = false;
+  bool litter = false;
+  std::uint64_t signature = 0;
+  std::uint64_t bytes = 0;
+  std::uint64_t inodes = 0;
+};
+
+struct Record {
+  v1::LedgerEntry entry;
+  EntryShape shape;
+  /// Counts up as entries appear. 0 for one that was in the stored ledger.
+  std::uint64_t serial = 0;
+
+  [[nodiscard]] bool is_shared() const {
+    return shape.content_files > 0 && shape.tool->row().share() && !entry.cleared();
+  }
+};
+
+struct UseCounts {
+  std::uint64_t hits = 0;
+  std::uint64_t misses = 0;
+  std::set<v1::ToolUse::Cause> causes;
+};
+
+/// File events name no process, so a use belongs to every job that was running. The ledger knows no
+/// files and no clock; it is told what changed, and when.
+class Ledger {
+ public:
+  static constexpr std::uint32_t format_version = 1;
+  using Records = std::map<std::string, Record, std::less<>>;
+  using Counts = std::map<std::string, UseCounts>;
+
+  Ledger() = default;
+  explicit Ledger(v1::Ledger stored);
+  [[nodiscard]] v1::Ledger to_message() const;
+
+  /// A job that began under an earlier keeper keeps its epoch.
+  void begin_job(const std::string& id);
+  /// Adds what has happened since the last job's end to the totals in `activity`.
+  void end_job(const std::string& id, std::int64_t now, internal::CacheActivity& activity);
+  /// Forgets the stored jobs that are not among these.
+  void keep_jobs(const std::set<std::string>& ids);
+  /// By tool. An entry that was written is a miss, even if it was read too.
+  [[nodiscard]] Counts counts_of(const std::string& id) const;
+
+  void note_read(std::string_view key);
+  /// `written` is false for a loss of files, and for our own doing. Says whether the content is
+  /// new.
+  bool note_shape(const std::string& key, const EntryShape& shape, bool written, std::int64_t now);
+  void note_evicted(const std::string& key);
+  /// After the clock has jumped back: moves the uses that lie in the future to before `now`, in
+  /// their order. They would otherwise outlast all that is used from here on.
+  void pull_back_to(std::int64_t now);
+  /// After the first scan: forgets the stored entries that it did not find.
+  void forget_missing();
+
+  /// Marks the entries as from before a clear, but for those that appeared after this serial.
+  void mark_cleared(std::uint64_t up_to_serial = UINT64_MAX);
+  [[nodiscard]] std::uint64_t last_serial() const { return last_serial_; }
+
+  [[nodiscard]] Records& records() { return records_; }
+  [[nodiscard]] const Records& records() const { return records_; }
+  [[nodiscard]] std::uint64_t epoch() const { return header_.epoch(); }
+  [[nodiscard]] std::uint64_t generation() const { return header_.generation(); }
+  [[nodiscard]] bool clear_pending() const { return header_.clear_pending(); }
+  void set_generation(std::uint64_t generation, bool clear_pending);
+
+ private:
+  [[nodiscard]] bool has_jobs() const { return !header_.job_epochs().empty(); }
+  void note_write(v1::LedgerEntry& entry);
+
+  /// Without its entries.
+  v1::Ledger header_;
+  Records records_;
+  std::unordered_set<std::uint64_t> evicted_;
+  std::uint64_t last_serial_ = 0;
+};
+
+}  // namespace preheat::daemon

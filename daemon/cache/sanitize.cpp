@@ -1,0 +1,62 @@
+#include "daemon/cache/sanitize.h"
+
+#include <cmath>
+
+#include "common/text.h"
+#include "daemon/cache/model/footprint.h"
+
+namespace preheat::daemon {
+namespace {
+
+constexpr int longest_list = 64;
+constexpr std::uint64_t largest_amount = std::uint64_t{1} << 46;
+
+template <typename List, typename Predicate>
+void keep_if(List& list, Predicate wanted) {
+  list.erase(std::remove_if(list.begin(), list.end(), std::not_fn(wanted)), list.end());
+  if (list.size() > longest_list) list.erase(list.begin() + longest_list, list.end());
+}
+
+bool is_duration(double seconds) { return std::isfinite(seconds) && seconds >= 0; }
+
+}  // namespace
+
+void sanitize(internal::AgentReply& reply, std::span<const internal::Tool> tools) {
+  const auto is_tool = [&](const std::string& name) {
+    return std::ranges::find(tools, name, &internal::Tool::name) != tools.end();
+  };
+  const auto names_tool = [&](const auto& row) { return is_tool(row.tool()); };
+  reply.DiscardUnknownFields();
+
+  auto& activity = *reply.mutable_activity();
+  for (auto* counts :
+       {activity.mutable_hits(), activity.mutable_misses(), activity.mutable_evictions()}) {
+    for (auto count = counts->begin(); count != counts->end();) {
+      count = is_tool(count->first) ? std::next(count) : counts->erase(count);
+    }
+  }
+  keep_if(*activity.mutable_transfers(), [](const internal::CacheActivity::Transfer& transfer) {
+    const auto& operation = transfer.operation();
+    return is_duration(transfer.seconds()) &&
+           (operation == "restore" || operation == "publish" || operation == "compact");
+  });
+
+  if (reply.has_usage()) {
+    auto& usage = *reply.mutable_usage();
+    keep_if(*usage.mutable_tools(), names_tool);
+    keep_if(*usage.mutable_ages(), [](const auto&) { return true; });
+    *usage.mutable_used() = smaller(usage.used(), footprint(largest_amount, largest_amount));
+    usage.set_store_problem(printable(usage.store_problem(), 300));
+  }
+  if (reply.has_job()) {
+    auto& job = *reply.mutable_job();
+    keep_if(*job.mutable_tools(), names_tool);
+    for (auto& tool : *job.mutable_tools())
+      keep_if(*tool.mutable_causes(), v1::ToolUse::Cause_IsValid);
+    if (!is_duration(job.first_gpu_use_seconds())) job.clear_first_gpu_use_seconds();
+    if (!is_duration(job.compile_span_seconds())) job.clear_compile_span_seconds();
+    job.set_store_problem(printable(job.store_problem(), 300));
+  }
+}
+
+}  // namespace preheat::daemon

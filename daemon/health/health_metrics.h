@@ -1,0 +1,32 @@
+/// Checks and their findings, as metrics.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <span>
+
+#include "common/guarded.h"
+#include "daemon/metrics/scrape.h"
+#include "preheat/v1/health.pb.h"
+#include "preheat/v1/inventory.pb.h"
+
+namespace preheat::daemon {
+
+class HealthMetrics {
+ public:
+  void count(const v1::Verdict& verdict);
+
+  /// Only the GPUs that still answer have figures: none may linger behind a driver that hangs.
+  void collect(const std::optional<v1::Verdict>& standing, std::span<const v1::Gpu> answering,
+               Scrape& scrape) const;
+
+ private:
+  struct Totals {
+    std::map<v1::Outcome, double> measured;
+    double reused = 0;
+    double seconds = 0;
+  };
+  Guarded<Totals> totals_;
+};
+
+}  // namespace preheat::daemon

@@ -1,0 +1,92 @@
+#include "daemon/node/node.h"
+
+#include "common/installation.h"
+#include "common/run_directory.h"
+#include "daemon/base/log.h"
+#include "daemon/cache/cache_metrics.h"
+#include "daemon/inventory/inventory_metrics.h"
+#include "daemon/node/daemon_metrics.h"
+#include "daemon/state/directory_lock.h"
+
+namespace preheat::daemon {
+namespace {
+
+Descriptor claim(const fs::path& directory, mode_t mode, std::string_view purpose) {
+  make_own_directory(directory, mode);
+  return lock_directory(directory, purpose);
+}
+
+}  // namespace
+
+Node::Node(Config settings, InventoryMonitor& devices)
+    : config(std::move(settings)),
+      run_lock(claim(config.run_dir, config.serves_everyone ? 0755 : 0700, "run")),
+      state(config.state_dir, config.max_stored_jobs),
+      inventory(devices),
+      health(config, state, inventory),
+      cache_counters(config.cache.tools),
+      storage(config, state),
+      accounts(config, state, storage, inventory, cache_counters),
+      jobs(config, state, storage, accounts, inventory, cache_counters),
+      runner(config, state, inventory, health, bench_metrics),
+      node_results(state, bench_metrics),
+      slurm_jobs(config, jobs, health),
+      feature_memory_(config.run_dir, state),
+      housekeeper_([this] { return keep_house(); }, Deadline::max()) {
+  storage.place(jobs.running() > 0);
+  storage.tend();
+}
+
+Deadline Node::keep_house() {
+  try {
+    state.tend();
+    storage.tend();
+    jobs.finish_orphans();
+    slurm_jobs.reconcile();
+    feature_memory_.update();
+    accounts.maintain();
+    if (Clock::now() >= next_slow_round_) {
+      next_slow_round_ = after(5min);
+      state.forget_old();
+    }
+  } catch (const std::exception& error) {
+    log_warning("{}", error.what());
+  }
+  last_round_ = Clock::now();
+  return after(1s);
+}
+
+v1::NodeStatus Node::status(bool reads_devices) {
+  const auto devices = reads_devices ? inventory.fresh(after(1500ms)) : inventory.current();
+  v1::NodeStatus status;
+  status.set_name(short_host_name());
+  status.set_version(std::string(version()));
+  status.mutable_gpus()->Add(devices.gpus.begin(), devices.gpus.end());
+  *status.mutable_cpu() = devices.cpu;
+  status.mutable_problems()->Add(devices.problems.begin(), devices.problems.end());
+  for (const auto& problem : state.health().problems) status.add_problems(problem);
+  if (const auto problem = storage.run_directory_problem()) status.add_problems(*problem);
+  if (const auto problem = reload_problem.lock(); !problem->empty()) status.add_problems(*problem);
+  status.set_running_jobs(static_cast<std::uint32_t>(jobs.running()));
+  status.set_metrics_address(metrics_address);
+  for (const auto& name : FeatureSwitches(config.run_dir).disabled()) status.add_disabled(name);
+  if (auto verdict = health.standing()) *status.mutable_verdict() = std::move(*verdict);
+
+  auto& cache = *status.mutable_cache() = storage.describe();
+  if (devices.platform) cache.set_platform(devices.platform->name());
+  cache.set_shared_store(config.sharing.store);
+  *cache.mutable_used() = accounts.used();
+  if (storage.is_placed()) *cache.mutable_limit() = storage.limit(cache.used());
+  return status;
+}
+
+void Node::collect_metrics(Scrape& scrape) const {
+  collect_daemon(state, FeatureSwitches(config.run_dir), jobs.running(), scrape);
+  collect_inventory(inventory.current(), scrape);
+  collect_caches(accounts, storage, config, scrape);
+  cache_counters.collect(scrape);
+  bench_metrics.collect(scrape);
+  health.collect(scrape);
+}
+
+}  // namespace preheat::daemon

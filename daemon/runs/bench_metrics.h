@@ -1,0 +1,32 @@
+/// The latest benchmark results, as metrics.
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "common/guarded.h"
+#include "daemon/metrics/scrape.h"
+#include "preheat/v1/bench.pb.h"
+
+namespace preheat::daemon {
+
+class BenchMetrics {
+ public:
+  /// Replaces the last result of the same series, back end, precision and source. A wrong answer
+  /// withdraws that one's figures.
+  void show(const v1::BenchResult& result);
+  void count_run(v1::Benchmark benchmark, const char* outcome);
+
+  void collect(Scrape& scrape) const;
+
+ private:
+  struct Latest {
+    std::map<Labels, v1::BenchResult> results;
+    std::map<Labels, v1::BenchResult> startups;
+    std::map<Labels, v1::BenchResult> rooflines;
+    std::map<Labels, double> runs;
+  };
+  Guarded<Latest> latest_;
+};
+
+}  // namespace preheat::daemon
