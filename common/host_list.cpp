@@ -125,7 +125,7 @@ void require_port(std::string_view item, std::string_view name) {
   }
 }
 
-/// As a spreadsheet writes a cell, or as it was on a command line.
+/// Removes the quotes that a spreadsheet or a pasted command line leaves around a name.
 std::string_view unquoted(std::string_view item) {
   const auto first = item.find_first_not_of("\"'");
   if (first == std::string_view::npos) return {};
@@ -182,7 +182,6 @@ std::string fold_numbers(const Numbers& numbers) {
 }  // namespace
 
 std::vector<std::string> expand_hosts(std::string_view text) {
-  if (is_utf16(text)) fail(Fault::bad_input, "the list is UTF-16; save it as UTF-8");
   HostList list;
   list.add(text);
   if (list.hosts().empty()) fail(Fault::bad_input, "the list names no node");
@@ -190,8 +189,6 @@ std::vector<std::string> expand_hosts(std::string_view text) {
 }
 
 std::vector<std::string> expand_host_file(std::string_view text, const std::string& file_name) {
-  if (is_utf16(text))
-    fail(Fault::bad_input, "{}:1: the file is UTF-16; save it as UTF-8", file_name);
   const auto lines = with_unix_line_ends(text);
   HostList list;
   std::string unfinished;

@@ -41,11 +41,6 @@ std::string with_unix_line_ends(std::string_view text) {
   return replaced(text, replacements);
 }
 
-bool is_utf16(std::string_view text) {
-  return text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff") ||
-         (text.size() >= 2 && (text[0] == '\0') != (text[1] == '\0'));
-}
-
 std::string_view with_time_unit(std::string_view text) {
   if (parse_number<double>(trim(text)).value_or(0) > 0) {
     fail(Fault::bad_input, "\"{0}\" needs a unit, as in {0}s, {0}min, {0}h or {0}d", trim(text));

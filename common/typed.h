@@ -1,4 +1,4 @@
-/// Text as people type it, paste it from a page, or save it on another system.
+/// Normalizes text that was typed by hand, pasted from a web page or saved on another system.
 #pragma once
 
 #include <string>
@@ -6,17 +6,14 @@
 
 namespace preheat {
 
-/// Typographic blanks, quotes and dashes become plain ones, and invisible marks go.
+/// Replaces typographic spaces, quotes and dashes with ASCII ones, and removes invisible marks.
 [[nodiscard]] std::string plain_typing(std::string_view text);
 
 /// Every kind of line end becomes "\n".
 [[nodiscard]] std::string with_unix_line_ends(std::string_view text);
 
-/// With a byte order mark or without.
-[[nodiscard]] bool is_utf16(std::string_view text);
-
-/// For a duration whose bare number people mean as minutes or days. Gives `text` back, and throws
-/// Fault::bad_input when it is such a number, other than 0.
+/// Returns `text`, but throws Fault::bad_input for a number without a unit, other than 0. Use it
+/// where people would mean a bare number as minutes or days, and not as seconds.
 [[nodiscard]] std::string_view with_time_unit(std::string_view text);
 
 }  // namespace preheat

@@ -6,21 +6,21 @@
 
 #include "common/error.h"
 #include "common/text.h"
-#include "common/toml/slips.h"
 #include "common/typed.h"
 
 namespace preheat {
 namespace {
 
-/// Each costs another pass over the file.
-constexpr int most_mended_lines = 500;
+/// Each line with typographic characters costs another parse of the file.
+constexpr int max_retries = 500;
 
-class PlacedError : public Error {
+/// An error whose message already names the file and the line.
+class LocatedError : public Error {
  public:
-  explicit PlacedError(const std::string& message) : Error(Fault::bad_input, message) {}
+  explicit LocatedError(const std::string& message) : Error(Fault::bad_input, message) {}
 };
 
-/// Lines are counted from 1. Past the end, it is the last.
+/// Lines are counted from 1. A number past the end gives the last line.
 std::string_view line_of(std::string_view text, unsigned line) {
   for (; line > 1 && text.find('\n') != std::string_view::npos; --line) {
     text.remove_prefix(text.find('\n') + 1);
@@ -28,20 +28,13 @@ std::string_view line_of(std::string_view text, unsigned line) {
   return text.substr(0, text.find('\n'));
 }
 
-/// toml++ decodes ahead of its parser, and so may blame an earlier line.
-void require_utf8(std::string_view text, const std::string& file_name) {
-  if (is_utf16(text)) {
-    fail(Fault::bad_input, "{}:1: the file is UTF-16; save it as UTF-8", file_name);
-  }
-  const auto is_ascii = [](unsigned char byte) { return byte < 0x80; };
-  for (auto start = std::ranges::find_if_not(text, is_ascii); start != text.end();) {
-    const auto end = std::find_if(start, text.end(), is_ascii);
-    if (const std::string_view run(start, end); printable(run, run.size()) != run) {
-      fail(Fault::bad_input, "{}:{}: the line is not UTF-8; save the file as UTF-8", file_name,
-           std::count(text.begin(), start, '\n') + 1);
-    }
-    start = std::find_if_not(end, text.end(), is_ascii);
-  }
+/// toml++ reports invalid UTF-8 at the character before it, which may be the previous line's end.
+unsigned line_number_of(const toml::parse_error& error, std::string_view text) {
+  const auto [line, column] = error.source().begin;
+  const auto characters =
+      std::ranges::count_if(line_of(text, line), [](char byte) { return (byte & 0xc0) != 0x80; });
+  const bool is_about_utf8 = error.description().find("utf-8") != std::string_view::npos;
+  return is_about_utf8 && column > characters ? line + 1 : line;
 }
 
 }  // namespace
@@ -78,18 +71,17 @@ struct Setting::Builder {
 
 Setting Setting::parse(std::string_view text, const std::string& file_name) {
   auto document = with_unix_line_ends(text);
-  require_utf8(document, file_name);
-  for (int mended = 0;; ++mended) {
+  for (int retries = 0;; ++retries) {
     try {
       return Builder{file_name}.build(toml::parse(document, file_name), "", 1);
     } catch (const toml::parse_error& error) {
-      // Only a line that is no TOML as it stands is made plain, so that a path keeps its letters.
-      const auto number = error.source().begin.line;
+      // Typographic quotes and spaces are accepted. Only a line that fails to parse has them
+      // replaced, so that a valid path keeps its characters.
+      const auto number = line_number_of(error, document);
       const auto line = line_of(document, number);
       const auto plain = plain_typing(line);
-      if (plain == line || mended == most_mended_lines) {
-        fail(Fault::bad_input, "{}:{}: {}", file_name, number,
-             explain_slip(plain).value_or(std::string(error.description())));
+      if (plain == line || retries == max_retries) {
+        fail(Fault::bad_input, "{}:{}: {}", file_name, number, error.description());
       }
       document.replace(line.data() - document.data(), line.size(), plain);
     }
@@ -109,7 +101,8 @@ const std::string& Setting::text() const {
     fail(Fault::bad_input, "expected text in quotes, or a number, and not {}", text_);
   }
   if (type_ != Type::text) fail(Fault::bad_input, "expected text in quotes, or a number");
-  if (text_.find('\0') != std::string::npos) fail(Fault::bad_input, "the text holds a NUL");
+  if (text_.find('\0') != std::string::npos)
+    fail(Fault::bad_input, "the text contains a NUL character");
   return text_;
 }
 
@@ -141,8 +134,8 @@ const Setting* Setting::find(std::string_view key) const {
     if (member.key_ == key) {
       found = &member;
     } else if (spelling == key) {
-      throw PlacedError(fmt::format("{}: unknown key \"{}\"; did you mean \"{}\"?", member.place_,
-                                    member.key_, key));
+      throw LocatedError(fmt::format("{}: unknown key \"{}\"; did you mean \"{}\"?", member.place_,
+                                     member.key_, key));
     }
   }
   return found;
@@ -164,17 +157,17 @@ void Setting::read_members(const std::vector<Key>& keys) const {
                          join(names, ", "));
       if (!key_.empty()) hint += "; keys of the top level go above the first table";
     }
-    throw PlacedError(fmt::format("{}: unknown key \"{}\"{}", member.place_, member.key_, hint));
+    throw LocatedError(fmt::format("{}: unknown key \"{}\"{}", member.place_, member.key_, hint));
   }
 }
 
 void Setting::read_with(const Reader& reader) const {
   try {
     reader(*this);
-  } catch (const PlacedError&) {
+  } catch (const LocatedError&) {
     throw;
   } catch (const Error& error) {
-    throw PlacedError(
+    throw LocatedError(
         fmt::format("{}: {}{}", place_, key_.empty() ? "" : key_ + ": ", error.what()));
   }
 }

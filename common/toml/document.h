@@ -1,4 +1,4 @@
-/// A TOML file whose every complaint names the file, the line and the key.
+/// A TOML file whose errors all name the file, the line and the key.
 #pragma once
 
 #include <functional>
@@ -19,7 +19,7 @@ class Setting {
 
   /// The document's top table. Throws Fault::bad_input when the text is not TOML.
   [[nodiscard]] static Setting parse(std::string_view text, const std::string& file_name);
-  /// A value from the command line. `flag` stands in for the place in messages.
+  /// A value from the command line. `flag` replaces the file and line in messages.
   [[nodiscard]] static Setting from_flag(const std::string& flag, std::string_view text);
 
   [[nodiscard]] const std::string& key() const { return key_; }
@@ -30,13 +30,13 @@ class Setting {
   [[nodiscard]] std::vector<std::string> texts() const;
   /// The settings of a table, in the file's order.
   [[nodiscard]] const std::vector<Setting>& members() const;
-  /// A table's member, or null. For those who read only some keys: throws when the key is there
-  /// in another letter case or with hyphens, which they would otherwise pass over in silence.
+  /// A table's member, or null. For callers that read only some keys. Throws when the key is
+  /// spelled in another letter case or with hyphens, which they would otherwise silently ignore.
   [[nodiscard]] const Setting* find(std::string_view key) const;
 
   /// Hands each member of a table to the reader of its key, and refuses any other key.
   void read_members(const std::vector<Key>& keys) const;
-  /// Puts this setting's place in front of any Error from `reader` that names none yet.
+  /// Prefixes any Error from `reader` with this setting's file and line, unless it has them.
   void read_with(const Reader& reader) const;
 
  private:

@@ -42,7 +42,7 @@ fs::path parse_directory(std::string_view text) {
   return path.has_filename() ? path : path.parent_path();
 }
 
-/// A flag has been through a shell, and has its caller's directory. A file's path has neither.
+/// A shell has expanded a flag's variables. Nothing expands those in the file, so they are refused.
 void refuse_variables(const Setting& setting) {
   const auto& text = setting.text();
   const auto dollar = text.find('$');
@@ -129,7 +129,7 @@ std::uint64_t parse_reserve(std::string_view text) {
 
 std::chrono::milliseconds parse_period(std::string_view text) {
   const auto duration = parse_duration(text);
-  if (duration < 100ms) fail(Fault::bad_input, "\"{}\" is too short; the least is 100ms", text);
+  if (duration < 100ms) fail(Fault::bad_input, "\"{}\" is too short; the minimum is 100ms", text);
   return duration;
 }
 
@@ -139,7 +139,7 @@ std::chrono::milliseconds parse_age(std::string_view text) {
 
 std::chrono::milliseconds parse_wait(std::string_view text) {
   const auto duration = parse_duration(text);
-  if (duration > 20s) fail(Fault::bad_input, "\"{}\" is too long; the most is 20s", text);
+  if (duration > 20s) fail(Fault::bad_input, "\"{}\" is too long; the maximum is 20s", text);
   return duration;
 }
 
@@ -159,7 +159,7 @@ double parse_percentage(std::string_view text) {
   fail(Fault::bad_input, "\"{}\" is not from \"1%\" to \"100%\"", text);
 }
 
-/// A list, or one text with commas.
+/// Reads a list, or one string with commas between the names.
 Setting::Reader names_into(std::vector<std::string>& names) {
   return [&names](const Setting& setting) {
     for (const auto& typed : setting.texts()) {
@@ -187,12 +187,12 @@ void parse_drain_cap(std::string_view typed, v1::DrainPolicy& policy) {
   const auto plain = plain_typing(typed);
   const auto text = trim(plain);
   if (text.starts_with("0.") && !text.ends_with('%')) {
-    fail(Fault::bad_input, "\"{}\" is no number of nodes; write a share like \"5%\"", text);
+    fail(Fault::bad_input, "\"{}\" is not a number of nodes; write a percentage like \"5%\"", text);
   }
   if (!text.ends_with('%')) return policy.set_max_nodes(parse_positive(text));
   const auto percent = parse_number<double>(trim(text.substr(0, text.size() - 1))).value_or(0);
   const bool in_range = percent > 0 && percent <= 100;
-  if (!in_range) fail(Fault::bad_input, "\"{}\" is not a share above 0% and up to 100%", text);
+  if (!in_range) fail(Fault::bad_input, "\"{}\" is not a percentage above 0% and up to 100%", text);
   policy.set_max_share(percent / 100);
 }
 

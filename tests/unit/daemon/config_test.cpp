@@ -16,7 +16,7 @@ Config load(const std::string& text, std::map<std::string, std::string> flags = 
   return load_config({.uid = uid, .file = directory.path() / "p.toml", .flags = std::move(flags)});
 }
 
-std::string complaint_about(const std::string& text) {
+std::string error_for(const std::string& text) {
   try {
     load(text);
   } catch (const Error& error) {
@@ -90,32 +90,30 @@ TEST(Config, RefusesWhatItCouldMisread) {
       {"[check]\nmin_memory_bandwidth = 2680", "too small; give a unit"},
       {"[check]\nmin_host_link = '200 Gb/s'", "bits or bytes"},
       {"[check]\nmin_fp32 = 60", "like \"40 TFLOP/s\""},
-      {"[drain]\nmax_nodes = 0.05", "write a share like \"5%\""},
+      {"[drain]\nmax_nodes = 0.05", "write a percentage like \"5%\""},
       {"local_dir = 'scratch'", ":1: local_dir: \"scratch\" must start with /"},
       {"local_dir = '/a/$USER'", "variables are not expanded"},
       {"shared_store = '/s/${user}'", "variables are not expanded; write {user}"},
       {"[cache]\nshared_store = '{home}'", "go above the first table"}};
-  for (const auto& [text, complaint] : cases)
-    EXPECT_THAT(complaint_about(text), HasSubstr(complaint));
+  for (const auto& [text, message] : cases) EXPECT_THAT(error_for(text), HasSubstr(message));
 }
 
-TEST(Config, ExplainsWhatIsNotToml) {
+TEST(Config, GivesTheLineAndTheParsersErrorForInvalidToml) {
   const std::map<std::string, std::string> cases{
-      {"[cache]\r\nmax_size = 20 GiB # big\r\n",
-       ":2: 20 GiB is not a value in TOML; write max_size = \"20 GiB\""},
-      {"[drain]\nenabled = True", "write enabled = true"},
-      {"[rollout]\nusers = [alice, bob]", R"(write users = ["alice", "bob"])"},
-      {"shared_store = {home}/x", "write shared_store = \"{home}/x\""},
-      {"[cache]\nmax_size = \"20G\n", ":2: the closing quote is missing"},
-      {"[cache]\nmax_size: 20G", ":2: the = is missing; write max_size = \"20G\""},
-      {"[cache]\nmax_size =\n", ":2: max_size has no value"},
-      {"cache:\n", ":1: a table is written [cache]"},
-      {"\n; note", ":2: a comment starts with #"},
-      {"```toml\n", ":1: this is a fence"},
-      {"\n\n# caf\xe9\n", ":3: the line is not UTF-8"},
-      {std::string("#\0\n\0", 4), ":1: the file is UTF-16"}};
-  for (const auto& [text, complaint] : cases)
-    EXPECT_THAT(complaint_about(text), HasSubstr(complaint));
+      {"[cache]\r\nmax_size = 20 GiB # big\r\n", "p.toml:2: Error while parsing key-value pair"},
+      {"[drain]\nenabled = True", "p.toml:2: Error while parsing boolean: expected 'true'"},
+      {"[rollout]\nusers = [alice, bob]", "p.toml:2: Error while parsing value"},
+      {"shared_store = {home}/x", "p.toml:1: Error while parsing key-value pair: expected '='"},
+      {"[cache]\nmax_size = \"20G\n", "p.toml:2: Error while parsing string"},
+      {"[cache]\nmax_size: 20G", "p.toml:2: Error while parsing key-value pair: expected '='"},
+      {"[cache]\nmax_size =\n", "p.toml:2: Error while parsing key-value pair: expected value"},
+      {"cache:\n", "p.toml:1: Error while parsing key-value pair: expected '='"},
+      {"\n; note", "p.toml:2: Error while parsing root table"},
+      {"```toml\n", "p.toml:1: Error while parsing root table"},
+      {"\n\n# caf\xe9\n", "p.toml:3: Encountered invalid utf-8"},
+      {"# a\n\xe9t\xe9 = 1", "p.toml:2: Encountered invalid utf-8"},
+      {std::string("#\0\n\0", 4), "p.toml:1: Error while parsing comment"}};
+  for (const auto& [text, message] : cases) EXPECT_THAT(error_for(text), HasSubstr(message));
 }
 
 TEST(Config, NamesTheLineAndTheCause) {
@@ -134,8 +132,7 @@ TEST(Config, NamesTheLineAndTheCause) {
       {"[tools.pocl]\ndirectories = { A = '../b' }", ":2: A: give \"\""},
       {"[tools.pocl]\nsettings = { 'A B' = '1' }", "a variable's name"},
       {"[tools.pocl]\nformats = { gif = '.' }", "unknown format"}};
-  for (const auto& [text, complaint] : cases)
-    EXPECT_THAT(complaint_about(text), HasSubstr(complaint));
+  for (const auto& [text, message] : cases) EXPECT_THAT(error_for(text), HasSubstr(message));
 }
 
 TEST(Config, ASiteChangesRemovesAndAddsTools) {

@@ -45,7 +45,7 @@ TEST(ExpandHostFile, NamesTheLine) {
       {"a\ngpu[1-2\nb\n", "f:2: \"gpu[1-2\": a [ has no ]"},
       {"a\ngpu[1,\n2,\n", "f:2: "},
       {"a\rb:0", "f:2: \"b:0\": \"0\" is not a port"},
-      {std::string("a\0b\0", 4), "f:1: the file is UTF-16"},
+      {std::string("a\0b\0", 4), "f:1: \"a?b?\": a node's name holds letters"},
       {"# none\n", "f names no node"}};
   for (const auto& [text, cause] : cases) {
     const auto& typed = text;
@@ -74,7 +74,7 @@ TEST(ExpandHosts, NamesTheCauseOfARefusal) {
       {"gpu*", "letters, digits"},
       {"-oProxyCommand", "hyphen"},
       {std::string(300, 'a'), "too long"},
-      {"\xff\xfeg", "UTF-16"},
+      {"\xff\xfeg", "letters, digits"},
       {" ,\r\n", "no node"}};
   for (const auto& [text, cause] : cases) {
     const auto& typed = text;
