@@ -3,6 +3,7 @@ find_package(SQLite3 REQUIRED)
 find_package(OpenSSL REQUIRED COMPONENTS Crypto)
 find_package(ZLIB REQUIRED)
 pkg_check_modules(zstd REQUIRED IMPORTED_TARGET libzstd)
+pkg_check_modules(mount REQUIRED IMPORTED_TARGET mount)
 pkg_check_modules(systemd REQUIRED IMPORTED_TARGET libsystemd)
 
 # The table of tools is compiled in, as a raw string.
@@ -22,7 +23,7 @@ preheat_library(preheat_daemon cache config health hooks inventory jobs metrics 
 target_include_directories(preheat_daemon PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(preheat_daemon
   PUBLIC preheat_daemon_base preheat_checks_common prometheus-cpp::core
-  PRIVATE prometheus-cpp::pull SQLite::SQLite3 preheat_fleet_common preheat_toml)
+  PRIVATE PkgConfig::mount prometheus-cpp::pull SQLite::SQLite3 preheat_fleet_common preheat_toml)
 
 preheat_library(preheat_daemon_rpc rpc)
 target_link_libraries(preheat_daemon_rpc

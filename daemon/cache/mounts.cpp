@@ -1,8 +1,15 @@
 #include "daemon/cache/mounts.h"
 
-#include <algorithm>
-#include <map>
+#include <libmount.h>
+#include <sys/sysmacros.h>
 
+#include <algorithm>
+#include <cstdio>
+#include <map>
+#include <memory>
+#include <optional>
+
+#include "common/error.h"
 #include "common/text.h"
 
 namespace preheat::daemon {
@@ -10,23 +17,32 @@ namespace {
 
 using Kinds = v1::StorageCandidate;
 
-bool is_one_of(std::string_view word, std::string_view list, std::string_view separator = " ") {
-  return std::ranges::count(split(list, separator), word) > 0;
+bool is_one_of(std::string_view word, std::string_view list) {
+  return std::ranges::count(split(list, " "), word) > 0;
 }
 
-/// The kernel writes a blank in a path as \040.
-std::string unescape(std::string_view text) {
-  std::string plain;
-  for (std::size_t position = 0; position < text.size(); ++position) {
-    if (text[position] == '\\' && position + 3 < text.size()) {
-      const auto digit = [&](std::size_t offset) { return text[position + offset] - '0'; };
-      plain += static_cast<char>(digit(1) * 64 + digit(2) * 8 + digit(3));
-      position += 3;
-    } else {
-      plain += text[position];
-    }
-  }
-  return plain;
+std::string text_or_empty(const char* text) { return text == nullptr ? "" : text; }
+
+/// The value of a mount option, which is empty for a flag. Nothing if the option is not set.
+std::optional<std::string> mount_option(const char* options, const char* name) {
+  char* value = nullptr;
+  std::size_t size = 0;
+  if (options == nullptr || mnt_optstr_get_option(options, name, &value, &size) != 0) return {};
+  return value == nullptr ? std::string() : std::string(value, size);
+}
+
+Mount to_mount(libmnt_fs* entry) {
+  const char* per_mount = mnt_fs_get_vfs_options(entry);
+  const auto device = mnt_fs_get_devno(entry);
+  const auto type = text_or_empty(mnt_fs_get_fstype(entry));
+  return {.point = text_or_empty(mnt_fs_get_target(entry)),
+          .file_system = type,
+          .source = text_or_empty(mnt_fs_get_source(entry)),
+          .device = std::to_string(major(device)) + ":" + std::to_string(minor(device)),
+          .read_only =
+              mount_option(per_mount, "ro") || mount_option(mnt_fs_get_fs_options(entry), "ro"),
+          .no_exec = mount_option(per_mount, "noexec").has_value(),
+          .in_memory = is_one_of(type, "tmpfs ramfs rootfs")};
 }
 
 std::string attribute(const fs::path& file) {
@@ -69,21 +85,25 @@ bool is_within(const fs::path& path, const fs::path& directory) {
 }
 
 std::vector<Mount> parse_mount_table(std::string_view mountinfo) {
+  // The table gets no libmnt_cache, so libmount resolves no mount point. A dead one would hang.
+  const std::unique_ptr<libmnt_table, void (*)(libmnt_table*)> table(mnt_new_table(),
+                                                                     mnt_unref_table);
+  const std::unique_ptr<libmnt_iter, void (*)(libmnt_iter*)> next(mnt_new_iter(MNT_ITER_FORWARD),
+                                                                  mnt_free_iter);
+  std::string text(mountinfo);
+  const std::unique_ptr<FILE, int (*)(FILE*)> stream(fmemopen(text.data(), text.size(), "r"),
+                                                     std::fclose);
+  if (!table || !next || !stream ||
+      mnt_table_parse_stream(table.get(), stream.get(), "/proc/self/mountinfo") != 0) {
+    fail(Fault::unavailable, "cannot parse the mount table");
+  }
+
   std::vector<Mount> mounts;
   std::map<fs::path, fs::path> upper_layers;
-  for (const auto line : split(mountinfo, "\n")) {
-    const auto fields = split(line, " ");
-    const auto dash = std::ranges::find(fields, "-");
-    if (dash - fields.begin() < 6 || fields.end() - dash < 3) continue;
-    Mount mount{.point = unescape(fields[4]),
-                .file_system = std::string(dash[1]),
-                .source = unescape(dash[2]),
-                .device = std::string(fields[2]),
-                .read_only = is_one_of("ro", fields[5], ",") || is_one_of("ro", fields.back(), ","),
-                .no_exec = is_one_of("noexec", fields[5], ",")};
-    mount.in_memory = is_one_of(mount.file_system, "tmpfs ramfs rootfs");
-    for (const auto option : split(fields.back(), ",")) {
-      if (option.starts_with("upperdir=")) upper_layers[mount.point] = unescape(option.substr(9));
+  for (libmnt_fs* entry = nullptr; mnt_table_next_fs(table.get(), next.get(), &entry) == 0;) {
+    auto mount = to_mount(entry);
+    if (const auto upper = mount_option(mnt_fs_get_fs_options(entry), "upperdir")) {
+      upper_layers[mount.point] = *upper;
     }
     // The root may be listed after the mounts that were moved into it, and hides none of them.
     std::erase_if(mounts, [&](const Mount& earlier) {
@@ -115,7 +135,7 @@ StorageKind classify(const Mount& mount, const fs::path& sysfs) {
   if (mount.in_memory) return Kinds::MEMORY;
   if (is_one_of(type, "overlay zfs")) return Kinds::OTHER_LOCAL;
   if (is_one_of(type, "ext2 ext3 ext4 xfs btrfs f2fs bcachefs jfs")) {
-    // btrfs has device numbers of its own, so its source has to tell.
+    // btrfs has device numbers of its own, so look its device up by name.
     const auto by_number = sysfs / "dev/block" / mount.device;
     std::error_code error;
     if (fs::exists(by_number, error)) return classify_device(by_number, 8);

@@ -21,20 +21,20 @@ struct Mount {
   std::string device;
   bool read_only = false;
   bool no_exec = false;
-  /// An overlay whose upper layer is, as on a diskless node, counts too.
+  /// Also true for an overlay whose upper layer is in memory, as on a diskless node.
   bool in_memory = false;
 };
 
-/// The mounts in /proc/self/mountinfo's text that no later one hides.
+/// Parses the text of /proc/self/mountinfo, and leaves out mounts that a later one hides.
 [[nodiscard]] std::vector<Mount> parse_mount_table(std::string_view mountinfo);
 
 [[nodiscard]] bool is_within(const fs::path& path, const fs::path& directory);
 
-/// The mount that holds an absolute path, going by its spelling alone. May be null.
+/// The mount that holds an absolute path, without following links. May be null.
 [[nodiscard]] const Mount* mount_of(std::span<const Mount> mounts, const fs::path& path);
 
-/// KIND_UNSPECIFIED for what is no storage, such as /proc. A volume over several devices is as
-/// good as its worst.
+/// KIND_UNSPECIFIED for a mount that is not storage, such as /proc. A volume that spans several
+/// devices gets the kind of the worst one.
 [[nodiscard]] StorageKind classify(const Mount& mount, const fs::path& sysfs);
 
 }  // namespace preheat::daemon

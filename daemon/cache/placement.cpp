@@ -22,7 +22,7 @@ std::string_view describe(StorageKind kind) {
 }
 
 /// Mounts that the system or other software owns, where nobody expects a cache to appear.
-bool is_spoken_for(const fs::path& point) {
+bool is_system_mount(const fs::path& point) {
   const auto trees = split(
       "/boot /dev /efi /etc /home /media /opt /proc /root /run /snap /srv "
       "/sys /usr /var",
@@ -41,13 +41,13 @@ std::vector<fs::path> directories_to_try(const PlacementQuestion& question) {
     const auto kind = question.kind_of(mount);
     if (kind == Candidate::KIND_UNSPECIFIED || kind == Candidate::MEMORY) continue;
     const bool listed_to_explain = kind == Candidate::NETWORK && mount.point == "/home";
-    if (!is_spoken_for(mount.point) || listed_to_explain) directories.push_back(mount.point);
+    if (!is_system_mount(mount.point) || listed_to_explain) directories.push_back(mount.point);
   }
   return directories;
 }
 
-std::string objection_to_mount(const Mount* mount, const PlacementQuestion& question,
-                               Candidate& candidate) {
+std::string why_mount_is_unsuitable(const Mount* mount, const PlacementQuestion& question,
+                                    Candidate& candidate) {
   if (mount == nullptr) return "on no known mount";
   candidate.set_mount_point(printable(mount->point.string()));
   candidate.set_file_system(printable(mount->file_system));
@@ -59,10 +59,10 @@ std::string objection_to_mount(const Mount* mount, const PlacementQuestion& ques
   return "";
 }
 
-std::string find_objection(const fs::path& directory, const PlacementQuestion& question,
+std::string why_unsuitable(const fs::path& directory, const PlacementQuestion& question,
                            const CacheConfig& config, Candidate& candidate) {
-  auto objection = objection_to_mount(mount_of(question.mounts, directory), question, candidate);
-  if (!objection.empty()) return objection;
+  auto reason = why_mount_is_unsuitable(mount_of(question.mounts, directory), question, candidate);
+  if (!reason.empty()) return reason;
   internal::StorageProbe probe;
   try {
     probe = question.probe(directory);
@@ -70,9 +70,9 @@ std::string find_objection(const fs::path& directory, const PlacementQuestion& q
     return error.what();
   }
   // A symbolic link may have led to another mount.
-  objection =
-      objection_to_mount(mount_of(question.mounts, probe.real_directory()), question, candidate);
-  if (!objection.empty()) return objection;
+  reason = why_mount_is_unsuitable(mount_of(question.mounts, probe.real_directory()), question,
+                                   candidate);
+  if (!reason.empty()) return reason;
   candidate.set_capacity_bytes(probe.capacity_bytes());
   candidate.set_free_bytes(probe.free().bytes());
   if (probe.has_write_bytes_per_second()) {
@@ -90,17 +90,18 @@ std::string find_objection(const fs::path& directory, const PlacementQuestion& q
   return probe.free().inodes() < reserve_inodes ? "nearly out of inodes" : "";
 }
 
-Candidate examine(const fs::path& directory, const PlacementQuestion& question,
-                  const CacheConfig& config) {
+Candidate evaluate_candidate(const fs::path& directory, const PlacementQuestion& question,
+                             const CacheConfig& config) {
   Candidate candidate;
   candidate.set_directory(printable(directory.string()));
-  candidate.set_reason(find_objection(directory, question, config, candidate));
+  candidate.set_reason(why_unsuitable(directory, question, config, candidate));
   candidate.set_suitable(candidate.reason().empty());
   return candidate;
 }
 
-/// One candidate a mount: its first suitable directory, or else its first.
-std::vector<Candidate> examine_all(const PlacementQuestion& question, const CacheConfig& config) {
+/// One candidate for each mount: its first suitable directory, or else the first that was tried.
+std::vector<Candidate> evaluate_candidates(const PlacementQuestion& question,
+                                           const CacheConfig& config) {
   std::vector<Candidate> candidates;
   const auto on_mount = [&](const std::string& point) {
     return std::ranges::find(candidates, point, &Candidate::mount_point);
@@ -109,7 +110,7 @@ std::vector<Candidate> examine_all(const PlacementQuestion& question, const Cach
     const auto* mount = mount_of(question.mounts, directory);
     auto earlier = mount == nullptr ? candidates.end() : on_mount(mount->point);
     if (earlier != candidates.end() && earlier->suitable()) continue;
-    auto candidate = examine(directory, question, config);
+    auto candidate = evaluate_candidate(directory, question, config);
     earlier = on_mount(candidate.mount_point());
     if (earlier == candidates.end()) {
       candidates.push_back(std::move(candidate));
@@ -136,13 +137,13 @@ std::string why_it_lost(const Candidate& loser, const Candidate& winner, bool wi
 std::vector<Candidate> choose_storage(const PlacementQuestion& question,
                                       const CacheConfig& config) {
   if (!config.local_dir.empty()) {
-    auto named = examine(config.local_dir, question, config);
+    auto named = evaluate_candidate(config.local_dir, question, config);
     named.set_chosen(named.suitable());
     if (named.chosen()) named.set_reason("named by local_dir");
     return {named};
   }
-  auto candidates = examine_all(question, config);
-  // Moving would make every cache cold, which only getting out of memory is worth.
+  auto candidates = evaluate_candidates(question, config);
+  // Moving makes every cache cold, so it is only worthwhile for a move from memory to a disk.
   const auto is_kept = [&](const Candidate& candidate) {
     return candidate.suitable() && candidate.directory() == question.previous &&
            (candidate.kind() != Candidate::MEMORY || question.previous_in_use);

@@ -15,7 +15,7 @@ namespace preheat::daemon {
 struct PlacementQuestion {
   std::vector<Mount> mounts;
   std::function<StorageKind(const Mount&)> kind_of;
-  /// Looks into a directory, under a deadline. Never called for a network mount. May throw.
+  /// Measures a directory, under a deadline. Never called for a network mount. May throw.
   std::function<internal::StorageProbe(const fs::path&)> probe;
   /// Root may also use /var/cache.
   bool as_root = false;

@@ -18,11 +18,24 @@ TEST(MountTable, KeepsWhatIsVisible) {
       "2 1 0:2 / /a/b rw - ext4 /dev/hidden rw\n"
       "3 1 0:3 / /a rw,noexec shared:1 - xfs /dev/sda1 ro,attr2\n"
       "4 1 0:4 / /my\\040disk rw - ext4 /dev/sdb rw\n"
-      "1 0 0:1 / / rw - ext4 /dev/root rw\n");
+      "1 0 0:1 / / rw - ext4 /dev/sdc2 rw\n");
   ASSERT_EQ(mounts.size(), 3U);
   EXPECT_TRUE(mount_of(mounts, "/a/b/c")->no_exec && mount_of(mounts, "/a/b/c")->read_only);
   EXPECT_EQ(mount_of(mounts, "/my disk/x")->source, "/dev/sdb");
-  EXPECT_EQ(mount_of(mounts, "/ab")->source, "/dev/root");
+  EXPECT_EQ(mount_of(mounts, "/ab")->source, "/dev/sdc2");
+}
+
+TEST(MountTable, ReadsEmptySourcesAndSkipsDamagedLines) {
+  const auto mounts = parse_mount_table(
+      "1 0 259:300 / / rw - ext4 /dev/sda rw,errors=remount-ro\n"
+      "2 1 damaged\n"
+      "3 1 0:3 / /no\\134source ro - tmpfs  rw\n");
+  ASSERT_EQ(mounts.size(), 2U);
+  EXPECT_EQ(mounts[0].device, "259:300");
+  EXPECT_FALSE(mounts[0].read_only);
+  EXPECT_EQ(mounts[1].point, "/no\\source");
+  EXPECT_TRUE(mounts[1].read_only && mounts[1].in_memory);
+  EXPECT_TRUE(parse_mount_table("").empty());
 }
 
 TEST(Classify, AnOverlayIsMemoryWhenItsUpperLayerIs) {
