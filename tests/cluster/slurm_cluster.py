@@ -68,6 +68,25 @@ exec sleep infinity
 """
 
 
+@contextlib.contextmanager
+def open_process(pid):
+    """A descriptor that keeps referring to this process, even if its pid is reused."""
+    process = os.open(f"/proc/{pid}", os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        yield process
+    finally:
+        os.close(process)
+
+
+def kill_if_in(networks, pid):
+    """Kills the process if it is in one of these network namespaces, and says whether it did."""
+    with contextlib.suppress(OSError), open_process(pid) as process:
+        if os.stat("ns/net", dir_fd=process).st_ino in networks:
+            signal.pidfd_send_signal(process, signal.SIGKILL)
+            return True
+    return False
+
+
 class Cluster:
     def __init__(self, directory, nodes=4):
         self.directory = Path(directory)
@@ -271,23 +290,24 @@ class Cluster:
         )
 
     def down(self):
-        """Kills every process in the cluster's namespaces, which then go too."""
+        """Kills every process in the cluster's namespaces, which then go too.
 
-        def network_of(pid):
-            with contextlib.suppress(OSError):
-                return os.readlink(f"/proc/{pid}/ns/net")
+        The kernel reuses the number of a namespace that has gone, and another cluster may get it.
+        So each namespace is held open until the last process has been looked for.
+        """
+        with contextlib.ExitStack() as held:
+            networks = set()
+            for file in self.directory.glob("*/holder"):
+                if (namespace := self.open_network(file.read_text())) is not None:
+                    held.callback(os.close, namespace)
+                    networks.add(os.fstat(namespace).st_ino)
+            networks.discard(os.stat("/proc/self/ns/net").st_ino)
+            while pids := [pid for pid in parents() if kill_if_in(networks, pid)]:
+                wait_for(lambda pids=pids: all_gone(pids))
 
-        holders = [file.read_text() for file in self.directory.glob("*/holder")]
-        # After a reboot a holder's pid may be another process's, which has no link to this cluster.
-        ours = [pid for pid in holders if self.is_holder(pid)]
-        networks = {network_of(pid) for pid in ours} - {None, network_of("self")}
-        while pids := [pid for pid in parents() if network_of(pid) in networks]:
-            for pid in pids:
-                with contextlib.suppress(ProcessLookupError):
-                    os.kill(pid, signal.SIGKILL)
-            wait_for(lambda pids=pids: all_gone(pids))
-
-    def is_holder(self, pid):
-        with contextlib.suppress(OSError):
-            return Path(os.readlink(f"/proc/{pid}/root/run/host")).parent == self.directory
-        return False
+    def open_network(self, pid):
+        """A descriptor of a holder's network namespace, or None if the pid is no holder's now."""
+        with contextlib.suppress(OSError), open_process(pid) as process:
+            if Path(os.readlink("root/run/host", dir_fd=process)).parent == self.directory:
+                return os.open("ns/net", os.O_RDONLY, dir_fd=process)
+        return None
