@@ -2,22 +2,21 @@ find_package(MPI REQUIRED COMPONENTS C)
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 pkg_check_modules(highway REQUIRED IMPORTED_TARGET libhwy)
 
-add_library(preheat_cpu_backend STATIC
-  backend/cpu/band_sweep.cpp
-  backend/cpu/cores.cpp
-  backend/cpu/cpu_device.cpp
-  backend/cpu/cpu_kernels.cpp
-  backend/cpu/host_limits.cpp
-  backend/cpu/vector_kernels.cpp
-  backend/exact_sum.cpp)
+preheat_library(preheat_cpu_backend backend cpu)
+# Highway compiles this file once for each instruction set, by including it again.
+set_source_files_properties(cpu/vector_kernels.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_link_libraries(preheat_cpu_backend
   PUBLIC preheat_common
-  PRIVATE OpenMP::OpenMP_CXX PkgConfig::highway PkgConfig::hwloc)
+  PRIVATE OpenMP::OpenMP_CXX PkgConfig::highway PkgConfig::hwloc ${CMAKE_DL_LIBS})
 # Every back end must round alike, so only an explicit multiply-add is fused.
 target_compile_options(preheat_cpu_backend PUBLIC -ffp-contract=off)
 
-preheat_library(preheat_benchmarks check links mpi reduce roofline run startup stencil warm)
-target_sources(preheat_benchmarks PRIVATE backend/module.cpp)
+# Every other folder is part of the program, so a new benchmark's folder needs no line here.
+file(GLOB folders CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */*.cpp)
+list(TRANSFORM folders REPLACE "/.*" "")
+list(REMOVE_DUPLICATES folders)
+list(REMOVE_ITEM folders backend cpu)
+preheat_library(preheat_benchmarks ${folders})
 target_link_libraries(preheat_benchmarks
   PUBLIC preheat_bench_common preheat_cpu_backend
   PRIVATE MPI::MPI_C ${CMAKE_DL_LIBS})
@@ -27,7 +26,7 @@ add_executable(preheat-bench main.cpp)
 target_link_libraries(preheat-bench PRIVATE preheat_benchmarks)
 
 if(PREHEAT_HAS_CUDA)
-  add_library(preheat_cuda_backend MODULE backend/gpu/gpu_device.cu)
+  add_library(preheat_cuda_backend MODULE gpu/gpu_device.cu)
   target_link_libraries(preheat_cuda_backend PRIVATE preheat_cuda_settings)
   set_target_properties(preheat_cuda_backend PROPERTIES
     PREFIX "" OUTPUT_NAME cuda CUDA_VISIBILITY_PRESET hidden)
@@ -35,6 +34,6 @@ if(PREHEAT_HAS_CUDA)
 endif()
 if(PREHEAT_HAS_HIP)
   preheat_hip_module(preheat_hip_backend ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/hip.so
-                     ${CMAKE_CURRENT_SOURCE_DIR}/backend/gpu/gpu_device.cu)
+                     ${CMAKE_CURRENT_SOURCE_DIR}/gpu/gpu_device.cu)
   add_dependencies(preheat-bench preheat_hip_backend)
 endif()

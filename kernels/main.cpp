@@ -8,11 +8,11 @@
 #include "common/benchmarks/request.h"
 #include "common/messages.h"
 #include "kernels/check/check.h"
-#include "kernels/run/benchmark.h"
-#include "kernels/run/hand_over.h"
-#include "kernels/run/output.h"
-#include "kernels/startup/scenarios.h"
-#include "kernels/startup/trial.h"
+#include "kernels/program/device_selection.h"
+#include "kernels/program/dispatch.h"
+#include "kernels/program/node_result.h"
+#include "kernels/program/output.h"
+#include "kernels/startup/step.h"
 #include "kernels/warm/compiler.h"
 
 namespace preheat::kernels {
@@ -20,13 +20,13 @@ namespace {
 
 struct Invocation {
   v1::BenchRequest request;
-  Format format = Format::text;
+  program::Format format = program::Format::text;
   /// False after --help and --version.
   bool wants_run = false;
-  /// With `serve`: no daemon launched this run, so the nodes' daemons have yet to hear of it.
-  bool shares = false;
+  /// With `serve`: no daemon launched this run, so each node's result is sent to its daemon.
+  bool records = false;
   /// Kept until the ranks have met, so that only one of them reports it.
-  std::exception_ptr mistake;
+  std::exception_ptr usage_error;
 };
 
 /// How the daemon, or `preheat bench -w`, asks for a run.
@@ -34,7 +34,7 @@ Command serve_command(Invocation& invocation, std::string& json) {
   const auto serve = [&] {
     // No rank may outlive an mpirun that was killed.
     prctl(PR_SET_PDEATHSIG, SIGKILL);
-    invocation.format = Format::events;
+    invocation.format = program::Format::events;
     if (!from_json(json, invocation.request)) {
       fail(Fault::bad_input, "the request is not a BenchRequest in JSON");
     }
@@ -47,7 +47,7 @@ Command serve_command(Invocation& invocation, std::string& json) {
                        .value_name = "JSON",
                        .set = [&](std::string_view text) { json = text; },
                        .required = true},
-                      flag("--share", "", invocation.shares)},
+                      flag("--share", "", invocation.records)},
           .action = serve};
 }
 
@@ -55,7 +55,7 @@ Command serve_command(Invocation& invocation, std::string& json) {
 Command check_command() {
   return {.name = "check", .action = [] {
             auto parent = channel_to_parent();
-            answer_measure_request(parent);
+            check::answer_measure_request(parent);
             return 0;
           }};
 }
@@ -65,37 +65,38 @@ Invocation parse(int count, const char* const* arguments) {
   bool wants_json = false;
   std::string request_json;
   const auto accept = [&] {
-    invocation.format = wants_json ? Format::json : Format::text;
+    invocation.format = wants_json ? program::Format::json : program::Format::text;
     invocation.wants_run = true;
     return 0;
   };
-  Command program{.name = "preheat-bench",
+  Command command{.name = "preheat-bench",
                   .help = "Verified benchmarks of GPUs and CPUs, alone or under mpirun or srun",
                   .options = {flag("--json", "Print the result as JSON", wants_json)},
                   .subcommands = benchmark_commands(invocation.request, accept)};
-  program.subcommands.push_back(serve_command(invocation, request_json));
-  program.subcommands.push_back(check_command());
+  command.subcommands.push_back(serve_command(invocation, request_json));
+  command.subcommands.push_back(check_command());
   try {
-    std::ignore = run_command_line(program, count, arguments);
+    std::ignore = run_command_line(command, count, arguments);
   } catch (const Error&) {
-    invocation.mistake = std::current_exception();
+    invocation.usage_error = std::current_exception();
   }
   return invocation;
 }
 
-ExitStatus run_rank(const Invocation& invocation, Team& team, const StartupTimes& startup,
+ExitStatus run_rank(const Invocation& invocation, mpi::Team& team, const run::StartupTimes& times,
                     v1::BenchResult& result) {
-  const Output output(invocation.format, team.rank() == 0);
+  const program::Output output(invocation.format, team.rank() == 0);
   try {
     team.together([&] {
-      if (invocation.mistake) std::rethrow_exception(invocation.mistake);
+      if (invocation.usage_error) std::rethrow_exception(invocation.usage_error);
     });
     const auto progress = [&](const std::string& line) { output.progress(line); };
-    result = invocation.request.benchmark() == v1::STARTUP
-                 ? run_startup(invocation.request, team, progress)
-                 : run_benchmark(invocation.request, team, startup, progress);
+    const auto open_device = [&] {
+      return program::select_device(invocation.request, team, times);
+    };
+    result = program::run_requested({invocation.request, team, progress, open_device});
     return output.result(result);
-  } catch (const TeamError& error) {
+  } catch (const mpi::TeamError& error) {
     return output.error(error);
   }
 }
@@ -108,38 +109,38 @@ struct Outcome {
 };
 
 /// MPI has ended when this returns.
-Outcome run_in_team(const Invocation& invocation, StartupTimes startup) {
+Outcome run_in_team(const Invocation& invocation, run::StartupTimes times) {
   const auto joining = std::chrono::steady_clock::now();
-  auto team = Team::join();
-  if (team.uses_mpi()) startup[Phase::mpi] = std::chrono::steady_clock::now() - joining;
+  auto team = mpi::Team::join();
+  if (team.uses_mpi()) times[run::Phase::mpi] = std::chrono::steady_clock::now() - joining;
   try {
     Outcome outcome{.rank = team.rank()};
-    outcome.status = run_rank(invocation, team, startup, outcome.result);
+    outcome.status = run_rank(invocation, team, times, outcome.result);
     return outcome;
   } catch (const std::exception& error) {
     if (team.size() == 1) throw;
     // This rank alone knows, and the others may be waiting for it.
-    team.abort(Output(Format::text, /*speaks=*/true).error(error));
+    team.abort(program::Output(program::Format::text, /*prints=*/true).error(error));
   }
 }
 
-int run(int count, const char* const* arguments) {
+int run_main(int count, const char* const* arguments) {
   // These children inherit their parent's launcher variables, and must not join its ranks.
   if (const std::string_view role = count == 2 ? arguments[1] : "";
-      role == "compile" || role == "trial") {
+      role == "compile" || role == "startup-step") {
     auto parent = channel_to_parent();
-    if (role == "compile") serve_compiles(parent);
-    answer_trial(parent);
+    if (role == "compile") warm::serve_compiles(parent);
+    startup::serve_step(parent);
     return 0;
   }
-  StartupTimes startup;
-  startup[Phase::process] = process_age();
+  run::StartupTimes times;
+  times[run::Phase::process] = run::process_age();
   const auto invocation = parse(count, arguments);
-  if (!invocation.wants_run && !invocation.mistake) return 0;
+  if (!invocation.wants_run && !invocation.usage_error) return 0;
 
-  const auto outcome = run_in_team(invocation, startup);
-  if (invocation.format != Format::events || invocation.shares)
-    hand_over_share(outcome.result, outcome.rank);
+  const auto outcome = run_in_team(invocation, times);
+  if (invocation.format != program::Format::events || invocation.records)
+    program::record_node_result(outcome.result, outcome.rank);
   return static_cast<int>(outcome.status);
 }
 
@@ -148,5 +149,5 @@ int run(int count, const char* const* arguments) {
 
 int main(int count, char** arguments) {
   return preheat::run_program("preheat-bench",
-                              [&] { return preheat::kernels::run(count, arguments); });
+                              [&] { return preheat::kernels::run_main(count, arguments); });
 }

@@ -1,4 +1,4 @@
-/// What a back end offers: the seam between preheat-bench and the modules that it loads.
+/// The interface of a back end, between preheat-bench and the modules that it loads.
 ///
 /// nvcc and hipcc compile this header too, so it uses C++17 and its library alone. A back end
 /// reports a failure by throwing a std::exception.
@@ -14,63 +14,9 @@
 #include <type_traits>
 #include <vector>
 
-#include "kernels/backend/exact_sum.h"
-#include "kernels/backend/operators.h"
-#include "kernels/backend/views.h"
+#include "kernels/backend/kernel_set.h"
 
-namespace preheat::kernels {
-
-/// A device's kernels in one precision. Calls run in order, and may return before their work is
-/// done unless they return a value. No view is empty. A view may lie in staging memory too.
-template <typename Real>
-class Kernels {
- public:
-  virtual ~Kernels() = default;
-
-  // The kernels that are measured.
-
-  /// Folds at most `exact_run_length` elements in Real before it carries on in double. All folds
-  /// up to a `finish_fold` go into one result, so they must have the same operator.
-  virtual void start_fold(Fold fold, Segment<Real> segment) = 0;
-  /// A sum, of the products with as many `factors`.
-  virtual void start_dot(Segment<Real> segment, const Real* factors) = 0;
-  /// A sum, of the elements after `links` multiply-adds that each add 1.
-  virtual void start_chained_sum(Segment<Real> segment, int links) = 0;
-  [[nodiscard]] virtual double finish_fold() = 0;
-  void start_sum(Segment<Real> segment) { start_fold(Fold::sum, segment); }
-  [[nodiscard]] double finish_sum() { return finish_fold(); }
-
-  /// All sums up to a `finish_exact_sum` go into one result.
-  virtual void start_exact_sum(Segment<Real> segment) = 0;
-  [[nodiscard]] virtual ExactSum finish_exact_sum() = 0;
-
-  /// Jacobi sweeps. `to` is the first cell of a tile that is laid out like `from`.
-  virtual void run_pass(Tile<Real> from, Real* to, const Pass& pass) = 0;
-  void sweep(Tile<Real> from, Real* to) { run_pass(from, to, {}); }
-  /// A name for each launch shape that such a pass can have.
-  [[nodiscard]] virtual std::vector<std::string> shapes(int sweeps, bool is_3d) const = 0;
-  virtual void clear_norm() = 0;
-  [[nodiscard]] virtual double squared_norm() = 0;
-  /// Between tiles of the same size and any layout.
-  virtual void copy(Tile<Real> from, Tile<Real> to) = 0;
-
-  /// Runs the chains of chains.h in every lane of the device, and gives the count of operations.
-  virtual double start_chains(int batches) = 0;
-  /// How many chains have ended on a wrong value since the last call.
-  [[nodiscard]] virtual std::uint64_t take_wrong_chains() = 0;
-
-  // Plain kernels, which make the data and check the answers. They share no code with those above.
-
-  virtual void fill(Segment<Real> segment) = 0;
-  /// How many elements are no longer what `fill` wrote.
-  [[nodiscard]] virtual std::uint64_t count_altered(Segment<Real> segment) = 0;
-  virtual void fill(Tile<Real> tile) = 0;
-  virtual void reference_sweep(Tile<Real> from, Real* to) = 0;
-  /// The sum of the squares of the differences from a tile that is laid out alike.
-  [[nodiscard]] virtual double squared_distance(Tile<Real> tile, const Real* other) = 0;
-  /// The sum of `digest_term` over the cells.
-  [[nodiscard]] virtual std::uint64_t digest(Tile<Real> tile) = 0;
-};
+namespace preheat::kernels::backend {
 
 struct DeviceFacts {
   std::string model;
@@ -103,7 +49,7 @@ struct PeerMemory {
   Memory memory;
 };
 
-/// One GPU, or one rank's share of the CPU.
+/// One GPU, or one rank's CPU cores.
 class Device {
  public:
   virtual ~Device() = default;
@@ -148,12 +94,12 @@ class Device {
   /// Waits for the work, and sets the stopwatch back to zero.
   [[nodiscard]] virtual std::chrono::duration<double> take_stopwatch() = 0;
 
-  [[nodiscard]] virtual Kernels<float>& fp32() = 0;
-  [[nodiscard]] virtual Kernels<double>& fp64() = 0;
+  [[nodiscard]] virtual KernelSet<float> fp32() = 0;
+  [[nodiscard]] virtual KernelSet<double> fp64() = 0;
 };
 
 template <typename Real>
-[[nodiscard]] Kernels<Real>& kernels_of(Device& device) {
+[[nodiscard]] KernelSet<Real> kernels_of(Device& device) {
   if constexpr (std::is_same_v<Real, float>) {
     return device.fp32();
   } else {
@@ -172,8 +118,8 @@ class Driver {
   [[nodiscard]] virtual std::unique_ptr<Device> open(int index) = 0;
 };
 
-}  // namespace preheat::kernels
+}  // namespace preheat::kernels::backend
 
-/// The one symbol that a module exports. Raise the number whenever this header or views.h changes
-/// shape, so that a stale module is refused instead of misread.
-extern "C" [[gnu::visibility("default")]] preheat::kernels::Driver* preheat_driver_1();
+/// The one symbol that a module exports. Raise the number whenever this header, views.h or a kernel
+/// interface changes, so that a module from another version is refused.
+extern "C" [[gnu::visibility("default")]] preheat::kernels::backend::Driver* preheat_driver_2();

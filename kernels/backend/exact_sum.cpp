@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-namespace preheat::kernels {
+namespace preheat::kernels::backend {
 namespace {
 
 /// Leaves the sign in the top limb, and 32 bits in each of the others.
@@ -53,4 +53,4 @@ double ExactSum::rounded() const {
   return is_negative ? -nearest : nearest;
 }
 
-}  // namespace preheat::kernels
+}  // namespace preheat::kernels::backend

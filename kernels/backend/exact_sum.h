@@ -5,7 +5,7 @@
 
 #include "kernels/backend/views.h"
 
-namespace preheat::kernels {
+namespace preheat::kernels::backend {
 
 /// A fixed-point number that spans the whole range of double, in limbs of 32 bits from 2^-1074 up.
 /// Each limb has a signed word of 64 bits, so 2^31 values can be added before carries must move.
@@ -58,4 +58,4 @@ struct ExactSum {
 template <typename Real>
 constexpr int expansion_length = sizeof(Real) == sizeof(float) ? 2 : 3;
 
-}  // namespace preheat::kernels
+}  // namespace preheat::kernels::backend

@@ -5,7 +5,7 @@
 #include "common/error.h"
 #include "common/installation.h"
 
-namespace preheat::kernels {
+namespace preheat::kernels::backend {
 
 Driver& load_driver(std::string_view name) {
   const auto path = module_directory() / fmt::format("{}.so", name);
@@ -16,11 +16,11 @@ Driver& load_driver(std::string_view name) {
   // Never closed: GPU runtimes leave threads and exit handlers behind.
   void* module = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
   if (module == nullptr) fail(Fault::unavailable, "{}", dlerror());
-  auto* entry = reinterpret_cast<decltype(&preheat_driver_1)>(dlsym(module, "preheat_driver_1"));
+  auto* entry = reinterpret_cast<decltype(&preheat_driver_2)>(dlsym(module, "preheat_driver_2"));
   if (entry == nullptr) {
     fail(Fault::unavailable, "{} belongs to another version of preheat", path.string());
   }
   return *entry();
 }
 
-}  // namespace preheat::kernels
+}  // namespace preheat::kernels::backend

@@ -5,9 +5,9 @@
 
 #include "kernels/backend/device.h"
 
-namespace preheat::kernels {
+namespace preheat::kernels::backend {
 
 /// `name` is "cuda" or "hip". Throws Fault::unavailable, with the reason, when it cannot be loaded.
 [[nodiscard]] Driver& load_driver(std::string_view name);
 
-}  // namespace preheat::kernels
+}  // namespace preheat::kernels::backend

@@ -5,7 +5,7 @@
 
 #include "kernels/backend/views.h"
 
-namespace preheat::kernels {
+namespace preheat::kernels::backend {
 
 enum class Fold { sum, minimum, maximum };
 
@@ -44,4 +44,4 @@ auto with_operator(Fold fold, const Use& use) {
   return use(Sum{});
 }
 
-}  // namespace preheat::kernels
+}  // namespace preheat::kernels::backend

@@ -7,7 +7,7 @@
 
 #include "kernels/backend/views.h"
 
-namespace preheat::kernels {
+namespace preheat::kernels::backend {
 
 /// One to one: different inputs never give the same output.
 PREHEAT_HOST_DEVICE constexpr std::uint64_t scramble(std::uint64_t bits) {
@@ -22,13 +22,13 @@ PREHEAT_HOST_DEVICE constexpr std::int64_t running_total(std::int64_t count) {
   return 256 * count + static_cast<std::int64_t>(scramble(count) >> 56);
 }
 
-/// A whole number from 1 to 511. None is 0, so a skipped or repeated element changes the sum.
+/// An integer from 1 to 511. None is 0, so a skipped or repeated element changes the sum.
 template <typename Real>
 PREHEAT_HOST_DEVICE constexpr Real array_element(std::int64_t index) {
   return static_cast<Real>(static_cast<int>(running_total(index + 1) - running_total(index)));
 }
 
-/// A whole number from 1 to 16: the second factor in a dot product.
+/// An integer from 1 to 16: the second factor in a dot product.
 template <typename Real>
 PREHEAT_HOST_DEVICE constexpr Real weight(std::int64_t index) {
   return static_cast<Real>(1 + static_cast<int>(scramble(~index) >> 60));
@@ -97,4 +97,4 @@ PREHEAT_HOST_DEVICE std::uint64_t digest_term(Real value, std::int64_t column, s
   return scramble(scramble(cell_key(column, row, plane)) + bits);
 }
 
-}  // namespace preheat::kernels
+}  // namespace preheat::kernels::backend

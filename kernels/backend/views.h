@@ -1,7 +1,6 @@
 /// The pieces of a distributed array or grid that kernels work on.
 #pragma once
 
-#include <array>
 #include <cstdint>
 
 #if defined(__CUDACC__) || defined(__HIP__)
@@ -10,7 +9,7 @@
 #define PREHEAT_HOST_DEVICE
 #endif
 
-namespace preheat::kernels {
+namespace preheat::kernels::backend {
 
 /// A GPU's cache line, and a multiple of every vector width.
 constexpr std::int64_t row_alignment_bytes = 128;
@@ -79,21 +78,4 @@ struct Tile {
   }
 };
 
-/// How many sweeps a pass can hold.
-constexpr std::array<int, 5> pass_depths{1, 2, 4, 8, 12};
-
-/// One trip of a tile through memory.
-struct Pass {
-  /// More than one are fused, in a 2-D grid only. They read as many cells around the tile, but
-  /// none beyond the grid's ring.
-  int sweeps = 1;
-  /// One of the back end's launch shapes for so many sweeps. The first suits most devices.
-  int shape = 0;
-  /// Whether a single sweep adds the squares of its changes to the norm.
-  bool adds_to_norm = false;
-  /// Fused sweeps must know where the ring is, because it never changes.
-  std::int64_t grid_width = 0;
-  std::int64_t grid_height = 0;
-};
-
-}  // namespace preheat::kernels
+}  // namespace preheat::kernels::backend

@@ -4,12 +4,12 @@
 
 #include "common/error.h"
 #include "common/messages.h"
-#include "kernels/backend/cpu/cpu_device.h"
-#include "kernels/backend/cpu/host_limits.h"
+#include "kernels/backend/host_limits.h"
 #include "kernels/backend/module.h"
 #include "kernels/check/examination.h"
+#include "kernels/cpu/cpu_device.h"
 
-namespace preheat::kernels {
+namespace preheat::kernels::check {
 namespace {
 
 using Event = internal::MeasureEvent;
@@ -23,7 +23,7 @@ bool is_requested(const std::string& found, const internal::MeasureRequest& requ
 internal::Measurement measure_gpu(const internal::MeasureRequest& request,
                                   const AnnounceStage& announce) {
   announce(Event::DRIVER);
-  auto& driver = load_driver(name_of(request.backend()));
+  auto& driver = backend::load_driver(name_of(request.backend()));
   if (const int visible = driver.start(); visible != 1) {
     fail(Fault::unavailable, "the runtime shows {} GPUs where one was selected", visible);
   }
@@ -40,9 +40,9 @@ internal::Measurement measure_gpu(const internal::MeasureRequest& request,
 internal::Measurement measure_cpu(const internal::MeasureRequest& request,
                                   const AnnounceStage& announce) {
   announce(Event::PREPARATION);
-  const auto processor = find_processor();
-  const auto plan = plan_threads(processor.cores, {.quota = cpu_quota()});
-  CpuDevice device(processor.model, plan);
+  const auto processor = cpu::find_processor();
+  const auto plan = cpu::plan_threads(processor.cores, {.quota = backend::cpu_quota()});
+  cpu::CpuDevice device(processor.model, plan);
   const auto started = Clock::now();
   const auto ticks = std::clock();
   auto measurement = examine(device, request, announce);
@@ -74,4 +74,4 @@ void answer_measure_request(Channel& parent) {
   parent.send(event);
 }
 
-}  // namespace preheat::kernels
+}  // namespace preheat::kernels::check

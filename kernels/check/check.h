@@ -3,9 +3,9 @@
 
 #include "common/channel.h"
 
-namespace preheat::kernels {
+namespace preheat::kernels::check {
 
 /// Answers one MeasureRequest with MeasureEvents. It starts no MPI and tunes nothing.
 void answer_measure_request(Channel& parent);
 
-}  // namespace preheat::kernels
+}  // namespace preheat::kernels::check

@@ -13,10 +13,11 @@
 #include "common/text.h"
 #include "kernels/backend/patterns.h"
 #include "kernels/check/memory_patterns.h"
-#include "kernels/roofline/probes.h"
-#include "kernels/run/figures.h"
+#include "kernels/probes/probes.h"
+#include "kernels/reduce/kernels.h"
+#include "kernels/run/spread.h"
 
-namespace preheat::kernels {
+namespace preheat::kernels::check {
 namespace {
 
 using namespace std::chrono_literals;
@@ -30,8 +31,8 @@ constexpr std::uint64_t link_bytes = 16 * mebibyte;
 constexpr auto arithmetic_sample = 2ms;
 constexpr auto warm_up = 300ms;
 
-std::vector<double> verified(Probe probe) {
-  if (!probe.objection.empty()) throw WrongAnswer(probe.objection);
+std::vector<double> verified(probes::Probe probe) {
+  if (!probe.failure.empty()) throw WrongAnswer(probe.failure);
   return std::move(probe.rates);
 }
 
@@ -47,7 +48,7 @@ Descriptor take_turn(const std::string& lock_file) {
 
 class Examination {
  public:
-  Examination(Device& device, const internal::MeasureRequest& request,
+  Examination(backend::Device& device, const internal::MeasureRequest& request,
               const AnnounceStage& announce)
       : device_(device),
         request_(request),
@@ -61,7 +62,7 @@ class Examination {
 
   internal::Measurement run() {
     announce_(Event::KERNELS);
-    device_.fp32().fill(array_);
+    device_.fp32().arrays.fill(array_);
     if (request_.thorough()) {
       announce_(Event::LOAD);
       std::ignore = load(warm_up);
@@ -74,7 +75,7 @@ class Examination {
 
     announce_(Event::KERNELS);
     // Rounding can hide a flip of an element's last bits from the sum.
-    if (const auto altered = device_.fp32().count_altered(array_); altered > 0) {
+    if (const auto altered = device_.fp32().arrays.count_altered(array_); altered > 0) {
       throw WrongAnswer(counted(altered, "value") + " changed in memory");
     }
     measurement_.set_verified_bytes(bytes_);
@@ -90,7 +91,7 @@ class Examination {
 
   /// Other processes disturb most samples on a CPU, and can only slow them.
   void record(Figure::Quantity quantity, std::vector<double> rates) {
-    const auto spread = spread_of(std::move(rates));
+    const auto spread = run::spread_of(std::move(rates));
     auto& figure = *measurement_.add_figures();
     figure.set_quantity(quantity);
     figure.set_value(is_gpu_ ? spread.median() : spread.maximum());
@@ -98,13 +99,14 @@ class Examination {
 
   /// Plain streaming, which no cache and no fusing of passes can help.
   std::vector<double> read_rates() {
-    const auto expected = static_cast<double>(running_total(array_.count) - running_total(0));
+    const auto expected =
+        static_cast<double>(backend::running_total(array_.count) - backend::running_total(0));
     std::vector<double> rates;
     for (int sample = -1; sample < samples_; ++sample) {
       device_.start_timer();
-      device_.fp32().start_sum(array_);
+      device_.fp32().reduce.start_fold(backend::Fold::sum, array_);
       const auto time = device_.stop_timer();
-      if (const double sum = device_.fp32().finish_sum(); sum != expected) {
+      if (const double sum = device_.fp32().reduce.finish_fold(); sum != expected) {
         throw WrongAnswer(
             fmt::format("a sum over {} is {}, not {}", format_bytes(bytes_), sum, expected));
       }
@@ -115,14 +117,14 @@ class Examination {
 
   template <typename Real>
   std::vector<double> arithmetic_rates() {
-    return verified(probe_arithmetic<Real>(device_, samples_, arithmetic_sample));
+    return verified(probes::probe_arithmetic<Real>(device_, samples_, arithmetic_sample));
   }
 
   void measure_link() {
     announce_(Event::LINK);
     const auto turn = take_turn(request_.link_lock());
-    auto link =
-        probe_host_link(device_, HostMemory::pinned, samples_, std::min(link_bytes, bytes_));
+    auto link = probes::probe_host_link(device_, probes::HostMemory::pinned, samples_,
+                                        std::min(link_bytes, bytes_));
     record(Figure::HOST_TO_DEVICE, verified(std::move(link.to_device)));
     record(Figure::DEVICE_TO_HOST, verified(std::move(link.to_host)));
   }
@@ -133,8 +135,8 @@ class Examination {
     const auto end = after(duration);
     do {
       announce_(Event::KERNELS);
-      rates.bandwidth.push_back(spread_of(read_rates()).median());
-      rates.arithmetic.push_back(spread_of(arithmetic_rates<float>()).median());
+      rates.bandwidth.push_back(run::spread_of(read_rates()).median());
+      rates.arithmetic.push_back(run::spread_of(arithmetic_rates<float>()).median());
     } while (Clock::now() < end);
     return rates;
   }
@@ -156,22 +158,22 @@ class Examination {
     measurement_.set_verified_bytes(test_memory(device_, free - spared, announce_));
   }
 
-  Device& device_;
+  backend::Device& device_;
   const internal::MeasureRequest& request_;
   const AnnounceStage& announce_;
   bool is_gpu_;
   int samples_;
   std::uint64_t bytes_;
-  Memory memory_;
-  Segment<float> array_;
+  backend::Memory memory_;
+  backend::Segment<float> array_;
   internal::Measurement measurement_;
 };
 
 }  // namespace
 
-internal::Measurement examine(Device& device, const internal::MeasureRequest& request,
+internal::Measurement examine(backend::Device& device, const internal::MeasureRequest& request,
                               const AnnounceStage& announce) {
   return Examination(device, request, announce).run();
 }
 
-}  // namespace preheat::kernels
+}  // namespace preheat::kernels::check

@@ -7,7 +7,7 @@
 #include "kernels/backend/device.h"
 #include "preheat/internal/check.pb.h"
 
-namespace preheat::kernels {
+namespace preheat::kernels::check {
 
 class WrongAnswer : public std::runtime_error {
  public:
@@ -17,7 +17,8 @@ class WrongAnswer : public std::runtime_error {
 using AnnounceStage = std::function<void(internal::MeasureEvent::Stage)>;
 
 /// Throws WrongAnswer, or whatever the back end throws.
-[[nodiscard]] internal::Measurement examine(Device& device, const internal::MeasureRequest& request,
+[[nodiscard]] internal::Measurement examine(backend::Device& device,
+                                            const internal::MeasureRequest& request,
                                             const AnnounceStage& announce);
 
-}  // namespace preheat::kernels
+}  // namespace preheat::kernels::check

@@ -9,8 +9,9 @@
 #include "common/text.h"
 #include "common/units.h"
 #include "kernels/backend/patterns.h"
+#include "kernels/stencil/kernels.h"
 
-namespace preheat::kernels {
+namespace preheat::kernels::check {
 namespace {
 
 using Event = internal::MeasureEvent;
@@ -21,7 +22,7 @@ constexpr std::uint64_t blocks_per_allocation = 32;
 /// Memory in equal blocks. Each pass writes them all before it reads any, so that no cache answers.
 class Blocks {
  public:
-  Blocks(Device& device, std::uint64_t bytes, const AnnounceStage& announce)
+  Blocks(backend::Device& device, std::uint64_t bytes, const AnnounceStage& announce)
       : device_(device),
         announce_(announce),
         block_bytes_(std::min(largest_block_bytes, std::bit_floor(bytes / 64))) {
@@ -43,12 +44,13 @@ class Blocks {
   void test_addresses() {
     const auto count = static_cast<std::int64_t>(block_bytes_ / sizeof(float));
     const auto segment = [&](std::size_t block) {
-      return Segment<float>{static_cast<float*>(blocks_[block]), count,
-                            static_cast<std::int64_t>(block) * count};
+      return backend::Segment<float>{static_cast<float*>(blocks_[block]), count,
+                                     static_cast<std::int64_t>(block) * count};
     };
-    for_each([&](std::size_t block) { device_.fp32().fill(segment(block)); });
-    require_each(
-        [&](std::size_t block) { return device_.fp32().count_altered(segment(block)) == 0; });
+    for_each([&](std::size_t block) { device_.fp32().arrays.fill(segment(block)); });
+    require_each([&](std::size_t block) {
+      return device_.fp32().arrays.count_altered(segment(block)) == 0;
+    });
   }
 
   /// Random bits, each flipped where `inversion` has a 1. The host works out their digest.
@@ -58,15 +60,15 @@ class Blocks {
     std::vector<std::uint64_t> words(count);
     std::uint64_t expected = 0;
     for (std::int64_t index = 0; index < count; ++index) {
-      words[index] = scramble(index + 1) ^ inversion;
-      expected += digest_term(std::bit_cast<double>(words[index]), index, 0);
+      words[index] = backend::scramble(index + 1) ^ inversion;
+      expected += backend::digest_term(std::bit_cast<double>(words[index]), index, 0);
     }
     for_each([&](std::size_t block) {
       device_.copy(blocks_[block], block == 0 ? words.data() : blocks_[0], block_bytes_);
     });
     require_each([&](std::size_t block) {
-      const Tile<double> tile{static_cast<double*>(blocks_[block]), count, count, 1, 0, 0};
-      return device_.fp64().digest(tile) == expected;
+      const backend::Tile<double> tile{static_cast<double*>(blocks_[block]), count, count, 1, 0, 0};
+      return device_.fp64().stencil.digest(tile) == expected;
     });
   }
 
@@ -88,16 +90,17 @@ class Blocks {
                                   blocks_.size(), format_bytes(block_bytes_)));
   }
 
-  Device& device_;
+  backend::Device& device_;
   const AnnounceStage& announce_;
   std::uint64_t block_bytes_;
-  std::vector<Memory> allocations_;
+  std::vector<backend::Memory> allocations_;
   std::vector<void*> blocks_;
 };
 
 }  // namespace
 
-std::uint64_t test_memory(Device& device, std::uint64_t bytes, const AnnounceStage& announce) {
+std::uint64_t test_memory(backend::Device& device, std::uint64_t bytes,
+                          const AnnounceStage& announce) {
   if (bytes < 64 * kibibyte) throw std::runtime_error("too little memory is free to test it");
   Blocks blocks(device, bytes, announce);
   blocks.test_addresses();
@@ -107,4 +110,4 @@ std::uint64_t test_memory(Device& device, std::uint64_t bytes, const AnnounceSta
   return blocks.bytes();
 }
 
-}  // namespace preheat::kernels
+}  // namespace preheat::kernels::check

@@ -3,11 +3,11 @@
 
 #include "kernels/check/examination.h"
 
-namespace preheat::kernels {
+namespace preheat::kernels::check {
 
 /// Writes every bit of about `bytes` of the device's memory as 0 and as 1, and each address with a
 /// value of its own. Gives the bytes that it covered. Throws like `examine`.
-[[nodiscard]] std::uint64_t test_memory(Device& device, std::uint64_t bytes,
+[[nodiscard]] std::uint64_t test_memory(backend::Device& device, std::uint64_t bytes,
                                         const AnnounceStage& announce);
 
-}  // namespace preheat::kernels
+}  // namespace preheat::kernels::check

@@ -6,7 +6,7 @@
 
 #include "common/benchmarks/links.h"
 
-namespace preheat::kernels {
+namespace preheat::kernels::links {
 namespace {
 
 std::map<std::string, std::vector<v1::LinkFigures>> figures_by_node(
@@ -32,14 +32,14 @@ v1::LinkFault fault_of(const std::vector<std::string>& ends, const v1::LinkFigur
 }  // namespace
 
 v1::LinkFigures typical_of(const std::vector<v1::Link>& links) {
-  std::size_t most_of_one_node = 0;
+  std::size_t max_links_of_a_node = 0;
   for (const auto& [node, own] : figures_by_node(links)) {
-    most_of_one_node = std::max(most_of_one_node, own.size());
+    max_links_of_a_node = std::max(max_links_of_a_node, own.size());
   }
   std::vector<v1::LinkFigures> all;
   all.reserve(links.size());
   for (const auto& link : links) all.push_back(link.figures());
-  return ranked(all, (links.size() - most_of_one_node) / 2);
+  return ranked(all, (links.size() - max_links_of_a_node) / 2);
 }
 
 bool is_slow(const v1::LinkFigures& link, const v1::LinkFigures& typical) {
@@ -67,4 +67,4 @@ std::vector<v1::LinkFault> diagnose(const std::vector<v1::Link>& links,
   return faults;
 }
 
-}  // namespace preheat::kernels
+}  // namespace preheat::kernels::links

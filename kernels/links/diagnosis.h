@@ -5,7 +5,7 @@
 
 #include "preheat/v1/bench.pb.h"
 
-namespace preheat::kernels {
+namespace preheat::kernels::links {
 
 /// The medians of the links that are left without as many of the worst as one node has, so that one
 /// bad node of three is not the norm. There must be a link.
@@ -20,4 +20,4 @@ namespace preheat::kernels {
 [[nodiscard]] std::vector<v1::LinkFault> diagnose(const std::vector<v1::Link>& links,
                                                   const v1::LinkFigures& typical);
 
-}  // namespace preheat::kernels
+}  // namespace preheat::kernels::links

@@ -1,5 +1,5 @@
-#include "kernels/links/links.h"
-
+// The links benchmark: latency and bandwidth between pairs of nodes, from host memory. One rank of
+// each node takes part, or every rank when all are on one node.
 #include <map>
 #include <set>
 
@@ -9,8 +9,9 @@
 #include "kernels/links/diagnosis.h"
 #include "kernels/links/pair_probe.h"
 #include "kernels/links/schedule.h"
+#include "kernels/run/context.h"
 
-namespace preheat::kernels {
+namespace preheat::kernels::links {
 namespace {
 
 struct Member {
@@ -39,9 +40,9 @@ v1::BenchRequest with_link_defaults(v1::BenchRequest request, int members) {
 }
 
 /// Every rank makes the same calls, and ends with the same readings.
-class Survey {
+class LinkReadings {
  public:
-  Survey(const v1::BenchRequest& request, Team& team, std::vector<Member> members)
+  LinkReadings(const v1::BenchRequest& request, mpi::Team& team, std::vector<Member> members)
       : team_(team), members_(std::move(members)) {
     team.together([&] { probe_.emplace(team, request.message_bytes(), request.samples()); });
   }
@@ -57,7 +58,7 @@ class Survey {
   }
 
   /// Collects what all ranks have measured. A pair that is measured again keeps its best.
-  void share() {
+  void gather() {
     const std::string own(reinterpret_cast<const char*>(own_.data()), own_.size() * sizeof(Record));
     own_.clear();
     for (const auto& bytes : team_.gather(own)) {
@@ -114,15 +115,15 @@ class Survey {
     return link;
   }
 
-  Team& team_;
+  mpi::Team& team_;
   std::vector<Member> members_;
   std::optional<PairProbe> probe_;
   std::vector<Record> own_;
   std::map<Pair, PairReading> readings_;
 };
 
-void conclude(v1::BenchResult& result, const Survey& survey) {
-  if (const auto ends = survey.first_damaged()) {
+void conclude(v1::BenchResult& result, const LinkReadings& readings) {
+  if (const auto ends = readings.first_damaged()) {
     result.set_failure(fmt::format("data was changed on its way between {} and {}",
                                    ends->first.name, ends->second.name));
     for (const int rank : {ends->first.rank, ends->second.rank}) {
@@ -130,7 +131,7 @@ void conclude(v1::BenchResult& result, const Survey& survey) {
     }
     return;
   }
-  const auto links = survey.links();
+  const auto links = readings.links();
   auto& found = *result.mutable_link_survey();
   *found.mutable_typical() = typical_of(links);
   for (auto& fault : diagnose(links, found.typical())) *found.add_faults() = std::move(fault);
@@ -142,18 +143,20 @@ void conclude(v1::BenchResult& result, const Survey& survey) {
 
 }  // namespace
 
-v1::BenchResult survey_links(const v1::BenchRequest& request, Team& team,
-                             const Progress& progress) {
-  const auto hosts = team.gather(host_name());
+v1::BenchResult run_benchmark(const run::Context& context) {
+  auto& team = context.team;
+  const auto& progress = context.progress;
+  const auto hosts = team.gather(mpi::host_name());
   const auto members = choose_members(hosts);
   const int count = static_cast<int>(members.size());
   if (count < 2) {
-    throw TeamError(Fault::bad_input,
-                    "links needs two ranks or more; use preheat bench links with -w or --ranks, "
-                    "or srun --mpi=pmix");
+    throw mpi::TeamError(
+        Fault::bad_input,
+        "links needs two ranks or more; use preheat bench links with -w or --ranks, "
+        "or srun --mpi=pmix");
   }
   v1::BenchResult result;
-  const auto& complete = *result.mutable_request() = with_link_defaults(request, count);
+  const auto& complete = *result.mutable_request() = with_link_defaults(context.request, count);
   result.set_ranks(team.size());
   for (int rank = 0; rank < team.size(); ++rank) {
     auto& report = *result.add_rank_reports();
@@ -161,22 +164,22 @@ v1::BenchResult survey_links(const v1::BenchRequest& request, Team& team,
     report.set_host(hosts[rank]);
   }
 
-  Survey survey(complete, team, members);
+  LinkReadings readings(complete, team, members);
   const int rounds = static_cast<int>(complete.rounds());
   progress(fmt::format("links: {} among {}", counted(rounds, "round"), counted(count, "rank")));
   for (int round = 0; round < rounds; ++round) {
     // A few rounds are spread over the tournament, so that each node meets near and far ones.
-    survey.measure(tournament_round(count, round * rounds_for_all_pairs(count) / rounds));
+    readings.measure(tournament_round(count, round * rounds_for_all_pairs(count) / rounds));
   }
-  survey.share();
-  if (const auto suspects = survey.suspects(); !suspects.empty()) {
+  readings.gather();
+  if (const auto suspects = readings.suspects(); !suspects.empty()) {
     progress(fmt::format("measuring {} again", counted(suspects.size(), "slow link")));
-    for (const auto& round : arrange(suspects)) survey.measure(round);
-    survey.share();
+    for (const auto& round : arrange(suspects)) readings.measure(round);
+    readings.gather();
   }
-  conclude(result, survey);
+  conclude(result, readings);
   *result.mutable_finished_at() = timestamp_now();
   return result;
 }
 
-}  // namespace preheat::kernels
+}  // namespace preheat::kernels::links

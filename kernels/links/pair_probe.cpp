@@ -4,9 +4,9 @@
 
 #include "common/deadline.h"
 #include "common/digest.h"
-#include "kernels/run/figures.h"
+#include "kernels/run/spread.h"
 
-namespace preheat::kernels {
+namespace preheat::kernels::links {
 namespace {
 
 using namespace std::chrono_literals;
@@ -25,12 +25,12 @@ constexpr std::uint64_t word_at(std::uint64_t seed, std::size_t index) {
 }
 
 template <typename Value>
-void send_value(const Team& team, int peer, const Value& value) {
+void send_value(const mpi::Team& team, int peer, const Value& value) {
   team.send(peer, std::as_bytes(std::span(&value, 1)));
 }
 
 template <typename Value = std::uint64_t>
-Value receive_value(const Team& team, int peer) {
+Value receive_value(const mpi::Team& team, int peer) {
   Value value{};
   team.receive(peer, std::as_writable_bytes(std::span(&value, 1)));
   return value;
@@ -38,10 +38,10 @@ Value receive_value(const Team& team, int peer) {
 
 }  // namespace
 
-PairProbe::PairProbe(const Team& team, std::size_t message_bytes, unsigned samples)
+PairProbe::PairProbe(const mpi::Team& team, std::size_t message_bytes, unsigned samples)
     : team_(team), samples_(samples), message_(message_bytes / sizeof(std::uint64_t)) {}
 
-/// Half the time of a round trip, as the lower rank sees it. The higher one echoes, and gives 0.
+/// Half the time of a round trip, as the lower rank sees it. The higher one echoes, and returns 0.
 double PairProbe::ping(int peer) const {
   if (peer < team_.rank()) {
     while (const auto word = receive_value(team_, peer)) send_value(team_, peer, word);
@@ -60,7 +60,7 @@ double PairProbe::ping(int peer) const {
     times.push_back(round_trip() / 2);
   } while (times.size() < round_trips && Clock::now() < deadline);
   send_value(team_, peer, no_more);
-  return spread_of(std::move(times)).lower_quartile();
+  return run::spread_of(std::move(times)).lower_quartile();
 }
 
 double PairProbe::send_messages(int peer) {
@@ -83,7 +83,7 @@ double PairProbe::send_messages(int peer) {
   std::vector<double> rates;
   while (rates.size() < samples_ && Clock::now() < deadline) rates.push_back(transfer());
   send_value(team_, peer, no_more);
-  return rates.empty() ? first : spread_of(std::move(rates)).upper_quartile();
+  return rates.empty() ? first : run::spread_of(std::move(rates)).upper_quartile();
 }
 
 std::uint64_t PairProbe::receive_messages(int peer) {
@@ -120,4 +120,4 @@ PairReading PairProbe::measure(int peer) {
           own.damaged_messages + other.damaged_messages};
 }
 
-}  // namespace preheat::kernels
+}  // namespace preheat::kernels::links

@@ -6,7 +6,7 @@
 
 #include "kernels/mpi/team.h"
 
-namespace preheat::kernels {
+namespace preheat::kernels::links {
 
 /// It crosses between ranks as plain bytes.
 struct PairReading {
@@ -20,7 +20,7 @@ struct PairReading {
 class PairProbe {
  public:
   /// Allocates, and does not communicate.
-  PairProbe(const Team& team, std::size_t message_bytes, unsigned samples);
+  PairProbe(const mpi::Team& team, std::size_t message_bytes, unsigned samples);
 
   /// Both ranks get the same reading. Noise only ever slows a sample, so the figures are the better
   /// quartiles.
@@ -31,9 +31,9 @@ class PairProbe {
   [[nodiscard]] double send_messages(int peer);
   [[nodiscard]] std::uint64_t receive_messages(int peer);
 
-  const Team& team_;
+  const mpi::Team& team_;
   unsigned samples_;
   std::vector<std::uint64_t> message_;
 };
 
-}  // namespace preheat::kernels
+}  // namespace preheat::kernels::links

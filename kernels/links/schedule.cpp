@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <map>
 
-namespace preheat::kernels {
+namespace preheat::kernels::links {
 
 int rounds_for_all_pairs(int members) { return members - 1 + members % 2; }
 
@@ -38,4 +38,4 @@ std::vector<Round> arrange(const std::vector<Pair>& pairs) {
   return rounds;
 }
 
-}  // namespace preheat::kernels
+}  // namespace preheat::kernels::links

@@ -4,7 +4,7 @@
 #include <utility>
 #include <vector>
 
-namespace preheat::kernels {
+namespace preheat::kernels::links {
 
 /// The lower number comes first.
 using Pair = std::pair<int, int>;
@@ -19,4 +19,4 @@ using Round = std::vector<Pair>;
 /// Spreads any pairs over rounds.
 [[nodiscard]] std::vector<Round> arrange(const std::vector<Pair>& pairs);
 
-}  // namespace preheat::kernels
+}  // namespace preheat::kernels::links

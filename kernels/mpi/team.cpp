@@ -11,7 +11,7 @@
 
 #include "common/text.h"
 
-namespace preheat::kernels {
+namespace preheat::kernels::mpi {
 
 /// MPI's default error handler ends the whole job, so no call's status is checked.
 struct Team::Connection {
@@ -194,4 +194,4 @@ std::string host_name() {
   return printable(names.nodename);
 }
 
-}  // namespace preheat::kernels
+}  // namespace preheat::kernels::mpi

@@ -14,9 +14,9 @@
 
 #include "common/error.h"
 
-namespace preheat::kernels {
+namespace preheat::kernels::mpi {
 
-/// Thrown on every rank at once, so all of them can end in good order.
+/// Thrown on every rank at once, so that all of them can shut down cleanly.
 class TeamError : public Error {
  public:
   using Error::Error;
@@ -60,7 +60,7 @@ class Team {
 
   /// Swaps data with each peer, who must do the same.
   void exchange(std::span<const Transfer> transfers) const;
-  /// The same, but it gives a function that waits for the end, and must be called once.
+  /// The same, but it returns a function that waits for the end, and must be called once.
   [[nodiscard]] std::function<void()> start_exchange(std::span<const Transfer> transfers) const;
   /// Whether MPI says that a transfer may lie in the memory of a "cuda" or "hip" GPU.
   [[nodiscard]] bool takes_device_memory(std::string_view backend) const;
@@ -109,4 +109,4 @@ class Team {
 /// In a job, Slurm's name for the node, which is the one that `-w` and scontrol take.
 [[nodiscard]] std::string host_name();
 
-}  // namespace preheat::kernels
+}  // namespace preheat::kernels::mpi

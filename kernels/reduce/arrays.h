@@ -6,27 +6,27 @@
 
 #include "kernels/run/spill.h"
 
-namespace preheat::kernels {
+namespace preheat::kernels::reduce {
 
 template <typename Real>
 class Arrays {
   /// Arrays are cut between lines, which keeps every piece aligned.
-  static constexpr std::uint64_t line_elements = row_alignment_bytes / sizeof(Real);
+  static constexpr std::uint64_t line_elements = backend::row_alignment_bytes / sizeof(Real);
 
  public:
-  Arrays(const Part& part, const std::vector<Pattern>& patterns, const Allowance& allowance,
-         Device& device)
+  Arrays(const backend::Part& part, const std::vector<backend::Pattern>& patterns,
+         const run::Allowance& allowance, backend::Device& device)
       : part_(part),
-        plan_(plan_spill({.units = part.count == 0 ? 0 : (part.count - 1) / line_elements + 1,
-                          .unit_bytes = row_alignment_bytes,
-                          .count = patterns.size()},
-                         allowance)),
+        plan_(run::plan_spill({.units = part.count == 0 ? 0 : (part.count - 1) / line_elements + 1,
+                               .unit_bytes = backend::row_alignment_bytes,
+                               .count = patterns.size()},
+                              allowance)),
         device_(device),
-        kernels_(kernels_of<Real>(device)) {
+        kernels_(backend::kernels_of<Real>(device).arrays) {
     for (const auto pattern : patterns) arrays_.push_back({.pattern = pattern});
   }
 
-  [[nodiscard]] const SpillPlan& plan() const { return plan_; }
+  [[nodiscard]] const run::SpillPlan& plan() const { return plan_; }
   [[nodiscard]] std::size_t count() const { return arrays_.size(); }
 
   void allocate_and_fill() {
@@ -53,7 +53,7 @@ class Arrays {
   /// device's memory. `others` is the same piece of the last array.
   template <typename FoldPiece>
   void pass_through(const FoldPiece& fold) const {
-    const auto fold_resident = [&](const Part& lines) {
+    const auto fold_resident = [&](const backend::Part& lines) {
       if (lines.count == 0) return;
       fold(segment_at(line_in(arrays_.front().resident, lines.first), lines, arrays_.front()),
            line_in(arrays_.back().resident, lines.first));
@@ -63,7 +63,7 @@ class Arrays {
     const auto upload = [&](std::uint64_t index) {
       const auto chunk = plan_.chunk(index);
       for (const auto& array : arrays_) {
-        device_.copy_in(Queue::upload, array.windows[index % 2].get(),
+        device_.copy_in(backend::Queue::upload, array.windows[index % 2].get(),
                         line_in(array.spilled, chunk.first), bytes(chunk.count));
       }
     };
@@ -72,30 +72,30 @@ class Arrays {
       fold(segment_at(line_in(arrays_.front().windows[index % 2], 0),
                       {plan_.resident_units + chunk.first, chunk.count}, arrays_.front()),
            line_in(arrays_.back().windows[index % 2], 0));
-      fold_resident(plan_.resident_share(index));
+      fold_resident(plan_.resident_part(index));
     };
-    stream_chunks(device_, plan_.chunks(), upload, compute, [](std::uint64_t) {});
+    run::stream_chunks(device_, plan_.chunks(), upload, compute, [](std::uint64_t) {});
   }
 
  private:
   struct Array {
-    Pattern pattern;
-    Memory resident;
-    Memory spilled;
-    std::array<Memory, 2> windows;
+    backend::Pattern pattern;
+    backend::Memory resident;
+    backend::Memory spilled;
+    std::array<backend::Memory, 2> windows;
   };
 
   [[nodiscard]] static std::uint64_t bytes(std::uint64_t lines) {
-    return lines * row_alignment_bytes;
+    return lines * backend::row_alignment_bytes;
   }
 
-  [[nodiscard]] static Real* line_in(const Memory& memory, std::uint64_t line) {
+  [[nodiscard]] static Real* line_in(const backend::Memory& memory, std::uint64_t line) {
     return static_cast<Real*>(memory.get()) + line * line_elements;
   }
 
-  /// The last line may not be whole.
-  [[nodiscard]] Segment<Real> segment_at(Real* elements, const Part& lines,
-                                         const Array& array) const {
+  /// The last line may not be full.
+  [[nodiscard]] backend::Segment<Real> segment_at(Real* elements, const backend::Part& lines,
+                                                  const Array& array) const {
     const auto first = lines.first * line_elements;
     const auto end = std::min(lines.end() * line_elements, part_.count);
     return {elements, static_cast<std::int64_t>(end - first),
@@ -115,11 +115,11 @@ class Arrays {
     }
   }
 
-  Part part_;
-  SpillPlan plan_;
-  Device& device_;
-  Kernels<Real>& kernels_;
+  backend::Part part_;
+  run::SpillPlan plan_;
+  backend::Device& device_;
+  backend::ArrayKernels<Real>& kernels_;
   std::vector<Array> arrays_;
 };
 
-}  // namespace preheat::kernels
+}  // namespace preheat::kernels::reduce

@@ -5,47 +5,47 @@
 
 #include "kernels/backend/patterns.h"
 
-namespace preheat::kernels {
+namespace preheat::kernels::reduce {
 
-Pattern pattern_of(Reduction reduction) {
+backend::Pattern pattern_of(Reduction reduction) {
   const bool must_not_round = reduction == Reduction::sum || reduction == Reduction::dot;
-  return must_not_round ? Pattern::steps : Pattern::mixed;
+  return must_not_round ? backend::Pattern::steps : backend::Pattern::mixed;
 }
 
 template <typename Real>
-Expected Expected::of(Reduction reduction, const Part& part) {
+Expected Expected::of(Reduction reduction, const backend::Part& part) {
   const auto first = static_cast<std::int64_t>(part.first);
   const auto end = static_cast<std::int64_t>(part.end());
   Expected expected;
   expected.reduction_ = reduction;
   if (reduction == Reduction::sum) {
-    expected.units_ = running_total(end) - running_total(first);
+    expected.units_ = backend::running_total(end) - backend::running_total(first);
   } else if (reduction == Reduction::dot) {
     for (auto index = first; index < end; ++index) {
-      expected.units_ += array_element<int>(index) * weight<int>(index);
+      expected.units_ += backend::array_element<int>(index) * backend::weight<int>(index);
     }
   } else if (reduction == Reduction::exact_sum) {
     // An element has 92 bits at most and a random sign, which leaves the sum ample room.
-    expected.unit_ = MixedElement<Real>::unit;
+    expected.unit_ = backend::MixedElement<Real>::unit;
     for (auto index = first; index < end; ++index) {
-      const MixedElement<Real> element(index);
+      const backend::MixedElement<Real> element(index);
       expected.units_ += __int128_t{element.digits} * (std::int64_t{1} << element.shift);
     }
   } else {
-    double least = HUGE_VAL;
-    double most = -HUGE_VAL;
+    double minimum = HUGE_VAL;
+    double maximum = -HUGE_VAL;
     for (auto index = first; index < end; ++index) {
-      const double value = MixedElement<Real>(index).value();
-      least = std::min(least, value);
-      most = std::max(most, value);
+      const double value = backend::MixedElement<Real>(index).value();
+      minimum = std::min(minimum, value);
+      maximum = std::max(maximum, value);
     }
-    expected.extreme_ = reduction == Reduction::minimum ? least : most;
+    expected.extreme_ = reduction == Reduction::minimum ? minimum : maximum;
   }
   return expected;
 }
 
-template Expected Expected::of<float>(Reduction, const Part&);
-template Expected Expected::of<double>(Reduction, const Part&);
+template Expected Expected::of<float>(Reduction, const backend::Part&);
+template Expected Expected::of<double>(Reduction, const backend::Part&);
 
 void Expected::merge(const Expected& other) {
   units_ += other.units_;
@@ -58,4 +58,4 @@ double Expected::value() const {
   return static_cast<double>(units_) * unit_;
 }
 
-}  // namespace preheat::kernels
+}  // namespace preheat::kernels::reduce

@@ -2,21 +2,21 @@
 /// integers, so they share nothing with the kernels' way of avoiding rounding.
 #pragma once
 
+#include "kernels/backend/partition.h"
 #include "kernels/backend/views.h"
-#include "kernels/mpi/partition.h"
 
-namespace preheat::kernels {
+namespace preheat::kernels::reduce {
 
 enum class Reduction { sum, exact_sum, minimum, maximum, dot };
 
-[[nodiscard]] Pattern pattern_of(Reduction reduction);
+[[nodiscard]] backend::Pattern pattern_of(Reduction reduction);
 
 /// Trivial to copy, so that ranks can send it.
 class Expected {
  public:
   /// A plain sum has a closed form. The others visit every element.
   template <typename Real>
-  [[nodiscard]] static Expected of(Reduction reduction, const Part& part);
+  [[nodiscard]] static Expected of(Reduction reduction, const backend::Part& part);
 
   /// Takes in the answer for another part.
   void merge(const Expected& other);
@@ -30,4 +30,4 @@ class Expected {
   double extreme_ = 0;
 };
 
-}  // namespace preheat::kernels
+}  // namespace preheat::kernels::reduce

@@ -7,8 +7,10 @@
 #include "kernels/backend/patterns.h"
 #include "kernels/reduce/arrays.h"
 #include "kernels/reduce/expected.h"
+#include "kernels/reduce/kernels.h"
+#include "kernels/run/device_run.h"
 
-namespace preheat::kernels {
+namespace preheat::kernels::reduce {
 namespace {
 
 Reduction reduction_of(const v1::BenchRequest& request) {
@@ -20,30 +22,32 @@ Reduction reduction_of(const v1::BenchRequest& request) {
   }
 }
 
-std::vector<Pattern> patterns_of(Reduction reduction) {
-  if (reduction == Reduction::dot) return {pattern_of(reduction), Pattern::weights};
+std::vector<backend::Pattern> patterns_of(Reduction reduction) {
+  if (reduction == Reduction::dot) return {pattern_of(reduction), backend::Pattern::weights};
   return {pattern_of(reduction)};
 }
 
 template <typename Real>
-class Reduce final : public Workload {
+class Reduce final : public run::Workload {
  public:
-  Reduce(const v1::BenchRequest& request, const Allowance& allowance, Team& team, Device& device)
+  Reduce(const v1::BenchRequest& request, const run::Allowance& allowance, mpi::Team& team,
+         backend::Device& device)
       : reduction_(reduction_of(request)),
-        whole_{0, saturating_multiply(request.elements(), is_weak(request) ? team.size() : 1)},
-        part_(part_of(whole_.count, team.size(), team.rank())),
+        all_{0,
+             run::saturating_multiply(request.elements(), run::is_weak(request) ? team.size() : 1)},
+        part_(backend::part_of(all_.count, team.size(), team.rank())),
         team_(team),
         device_(device),
-        kernels_(kernels_of<Real>(device)),
+        kernels_(backend::kernels_of<Real>(device).reduce),
         arrays_(part_, patterns_of(reduction_), allowance, device) {}
 
-  [[nodiscard]] MemoryNeed memory_need() const override { return arrays_.plan().need; }
+  [[nodiscard]] run::MemoryNeed memory_need() const override { return arrays_.plan().need; }
 
   void prepare() override {
     team_.together([&] {
-      if (whole_.count > longest_exact_array) {
+      if (all_.count > backend::longest_exact_array) {
         fail(Fault::bad_input, "an array of more than {} elements cannot be verified",
-             longest_exact_array);
+             backend::longest_exact_array);
       }
       arrays_.allocate_and_fill();
     });
@@ -57,11 +61,11 @@ class Reduce final : public Workload {
     }
   }
 
-  [[nodiscard]] SampleTime sample() override {
+  [[nodiscard]] run::SampleTime sample() override {
     // A rank on its own has the answer when its kernel ends.
     const bool is_alone = team_.size() == 1;
-    const auto time = time_on_device(team_, device_, [&] {
-      compute(team_, device_, [&] {
+    const auto time = run::time_on_device(team_, device_, [&] {
+      run::run_own_kernels(team_, device_, [&] {
         arrays_.pass_through([&](auto segment, const Real* others) { start(segment, others); });
       });
       if (is_alone) return;
@@ -73,8 +77,8 @@ class Reduce final : public Workload {
       combine_ranks();
     }
     // The parts come first, because they say which rank is at fault.
-    raise_objections(team_, objection_to(own_, expected_own_, part_));
-    raise_objections(team_, objection_to(total_, expected_total_, whole_));
+    run::throw_if_any_wrong(team_, mismatch(own_, expected_own_, part_));
+    run::throw_if_any_wrong(team_, mismatch(total_, expected_total_, all_));
     return time;
   }
 
@@ -82,17 +86,19 @@ class Reduce final : public Workload {
   [[nodiscard]] std::uint64_t conclude() override {
     std::uint64_t altered = 0;
     team_.attempt([&] { altered = arrays_.count_altered(); });
-    raise_objections(team_, altered == 0 ? "" : counted(altered, "element") + " changed in memory");
-    const bool is_whole_number = pattern_of(reduction_) == Pattern::steps;
-    return scramble(is_whole_number ? static_cast<std::uint64_t>(total_)
-                                    : std::bit_cast<std::uint64_t>(total_));
+    run::throw_if_any_wrong(team_,
+                            altered == 0 ? "" : counted(altered, "element") + " changed in memory");
+    const bool is_integer = pattern_of(reduction_) == backend::Pattern::steps;
+    return backend::scramble(is_integer ? static_cast<std::uint64_t>(total_)
+                                        : std::bit_cast<std::uint64_t>(total_));
   }
 
-  [[nodiscard]] Demands demands() const override {
+  [[nodiscard]] run::SampleCost cost() const override {
     const auto elements = static_cast<double>(part_.count);
     const auto& plan = arrays_.plan();
     // An exact addition is six plain ones for each part of the expansion.
-    const int instructions = reduction_ == Reduction::exact_sum ? 6 * expansion_length<Real> : 1;
+    const int instructions =
+        reduction_ == Reduction::exact_sum ? 6 * backend::expansion_length<Real> : 1;
     return {.memory_bytes = elements * static_cast<double>(arrays_.count() * sizeof(Real)),
             .instructions = elements * instructions,
             .computes_in_fp64 = reduction_ == Reduction::exact_sum || std::is_same_v<Real, double>,
@@ -102,7 +108,7 @@ class Reduce final : public Workload {
   }
 
   [[nodiscard]] Seconds time_network() override {
-    return time_messages(team_, device_, [&] { combine_ranks(); });
+    return run::time_messages(team_, device_, [&] { combine_ranks(); });
   }
 
   void describe_run(v1::BenchResult& result) const override {
@@ -112,12 +118,12 @@ class Reduce final : public Workload {
   void release() override { arrays_.release(); }
 
  private:
-  [[nodiscard]] Fold fold() const {
-    if (reduction_ == Reduction::minimum) return Fold::minimum;
-    return reduction_ == Reduction::maximum ? Fold::maximum : Fold::sum;
+  [[nodiscard]] backend::Fold fold() const {
+    if (reduction_ == Reduction::minimum) return backend::Fold::minimum;
+    return reduction_ == Reduction::maximum ? backend::Fold::maximum : backend::Fold::sum;
   }
 
-  void start(const Segment<Real>& segment, const Real* others) {
+  void start(const backend::Segment<Real>& segment, const Real* others) {
     switch (reduction_) {
       case Reduction::exact_sum: return kernels_.start_exact_sum(segment);
       case Reduction::dot: return kernels_.start_dot(segment, others);
@@ -127,7 +133,7 @@ class Reduce final : public Workload {
 
   void fetch_own() {
     // With more ranks than elements, some have none.
-    own_ = with_operator(fold(), [](auto which) { return which.identity; });
+    own_ = backend::with_operator(fold(), [](auto which) { return which.identity; });
     if (part_.count == 0) return;
     team_.attempt([&] {
       if (reduction_ == Reduction::exact_sum) exact_own_ = kernels_.finish_exact_sum();
@@ -137,19 +143,19 @@ class Reduce final : public Workload {
 
   void combine_ranks() {
     if (reduction_ == Reduction::exact_sum) {
-      ExactSum total;
+      backend::ExactSum total;
       total.add(exact_own_);  // Moves the carries, so that no number of ranks overflows a word.
       team_.sum_each(total.words);
       total_ = total.rounded();
-    } else if (fold() == Fold::sum) {
+    } else if (fold() == backend::Fold::sum) {
       total_ = team_.sum(own_);
     } else {
-      total_ = fold() == Fold::maximum ? team_.maximum(own_) : -team_.maximum(-own_);
+      total_ = fold() == backend::Fold::maximum ? team_.maximum(own_) : -team_.maximum(-own_);
     }
   }
 
-  [[nodiscard]] std::string objection_to(double answer, const Expected& expected,
-                                         const Part& part) const {
+  [[nodiscard]] std::string mismatch(double answer, const Expected& expected,
+                                     const backend::Part& part) const {
     if (answer == expected.value()) return {};
     constexpr std::array names{"sum", "exact sum", "minimum", "maximum", "dot product"};
     return fmt::format("the {} of {} from index {} is {}, not {}",
@@ -158,15 +164,15 @@ class Reduce final : public Workload {
   }
 
   Reduction reduction_;
-  Part whole_;
-  Part part_;
-  Team& team_;
-  Device& device_;
+  backend::Part all_;
+  backend::Part part_;
+  mpi::Team& team_;
+  backend::Device& device_;
   Kernels<Real>& kernels_;
   Arrays<Real> arrays_;
   Expected expected_own_;
   Expected expected_total_;
-  ExactSum exact_own_;
+  backend::ExactSum exact_own_;
   double own_ = 0;
   double total_ = 0;
 };
@@ -174,14 +180,21 @@ class Reduce final : public Workload {
 }  // namespace
 
 template <typename Real>
-std::unique_ptr<Workload> make_reduce(const v1::BenchRequest& request, const Allowance& allowance,
-                                      Team& team, Device& device) {
+std::unique_ptr<run::Workload> make_reduce(const v1::BenchRequest& request,
+                                           const run::Allowance& allowance, mpi::Team& team,
+                                           backend::Device& device) {
   return std::make_unique<Reduce<Real>>(request, allowance, team, device);
 }
 
-template std::unique_ptr<Workload> make_reduce<float>(const v1::BenchRequest&, const Allowance&,
-                                                      Team&, Device&);
-template std::unique_ptr<Workload> make_reduce<double>(const v1::BenchRequest&, const Allowance&,
-                                                       Team&, Device&);
+template std::unique_ptr<run::Workload> make_reduce<float>(const v1::BenchRequest&,
+                                                           const run::Allowance&, mpi::Team&,
+                                                           backend::Device&);
+template std::unique_ptr<run::Workload> make_reduce<double>(const v1::BenchRequest&,
+                                                            const run::Allowance&, mpi::Team&,
+                                                            backend::Device&);
 
-}  // namespace preheat::kernels
+v1::BenchResult run_benchmark(const run::Context& context) {
+  return run::run_workload(context, make_reduce<float>, make_reduce<double>);
+}
+
+}  // namespace preheat::kernels::reduce

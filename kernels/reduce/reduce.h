@@ -5,12 +5,12 @@
 
 #include "kernels/run/workload.h"
 
-namespace preheat::kernels {
+namespace preheat::kernels::reduce {
 
 /// The request has its defaults.
 template <typename Real>
-[[nodiscard]] std::unique_ptr<Workload> make_reduce(const v1::BenchRequest& request,
-                                                    const Allowance& allowance, Team& team,
-                                                    Device& device);
+[[nodiscard]] std::unique_ptr<run::Workload> make_reduce(const v1::BenchRequest& request,
+                                                         const run::Allowance& allowance,
+                                                         mpi::Team& team, backend::Device& device);
 
-}  // namespace preheat::kernels
+}  // namespace preheat::kernels::reduce

@@ -3,7 +3,7 @@
 #include "common/error.h"
 #include "common/units.h"
 
-namespace preheat::kernels {
+namespace preheat::kernels::run {
 namespace {
 
 struct Demand {
@@ -34,11 +34,11 @@ std::uint64_t usable_device_bytes(const FreeMemory& free) {
   return std::min(usable(free.device_bytes), free.limit_bytes);
 }
 
-void require_room(std::span<const Tenant> tenants, const std::string& gpu_uuid,
+void require_room(std::span<const RankNeed> ranks, const std::string& gpu_uuid,
                   const FreeMemory& free, bool may_spill) {
   Demand gpu;
   Demand host;
-  for (const auto& [uuid, need] : tenants) {
+  for (const auto& [uuid, need] : ranks) {
     if (!uuid.empty() && uuid == gpu_uuid) gpu.add(need.device_bytes);
     host.add(saturating_add(need.staging_bytes, uuid.empty() ? need.device_bytes : 0));
   }
@@ -48,4 +48,4 @@ void require_room(std::span<const Tenant> tenants, const std::string& gpu_uuid,
   require(host, std::min(usable(free.host_bytes), host_limit), "host memory");
 }
 
-}  // namespace preheat::kernels
+}  // namespace preheat::kernels::run

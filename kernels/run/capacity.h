@@ -6,7 +6,7 @@
 #include <span>
 #include <string>
 
-namespace preheat::kernels {
+namespace preheat::kernels::run {
 
 /// Sizes stop here instead of wrapping around.
 constexpr std::uint64_t too_many_bytes = UINT64_MAX;
@@ -41,8 +41,8 @@ struct Allowance {
   }
 };
 
-/// One rank of a node.
-struct Tenant {
+/// What one rank of a node needs, and on which GPU.
+struct RankNeed {
   std::string gpu_uuid;  ///< Empty on the CPU.
   MemoryNeed need;
 };
@@ -58,8 +58,8 @@ struct FreeMemory {
 [[nodiscard]] std::uint64_t usable_device_bytes(const FreeMemory& free);
 
 /// Throws Fault::bad_input, with the sizes, unless the host and the GPU with this UUID have room
-/// for all of their tenants.
-void require_room(std::span<const Tenant> tenants, const std::string& gpu_uuid,
+/// for all of the ranks that use them.
+void require_room(std::span<const RankNeed> ranks, const std::string& gpu_uuid,
                   const FreeMemory& free, bool may_spill = false);
 
-}  // namespace preheat::kernels
+}  // namespace preheat::kernels::run

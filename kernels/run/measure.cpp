@@ -4,15 +4,14 @@
 
 #include "common/benchmarks/stragglers.h"
 #include "common/text.h"
-#include "kernels/roofline/limit.h"
-#include "kernels/roofline/roofline.h"
-#include "kernels/run/figures.h"
+#include "kernels/run/limit.h"
+#include "kernels/run/spread.h"
 
-namespace preheat::kernels {
+namespace preheat::kernels::run {
 namespace {
 
 /// A smaller copy would measure its launch instead of the memory.
-std::uint64_t least_probed_bytes(const Device& device) {
+std::uint64_t min_probed_bytes(const backend::Device& device) {
   return device.facts().is_gpu() ? 32 * mebibyte : 512 * kibibyte;
 }
 
@@ -28,21 +27,13 @@ std::optional<double> summed_peak(const v1::BenchResult& result) {
   return total;
 }
 
-void set_throughput(v1::BenchResult& result, double throughput) {
-  result.set_throughput_bytes_per_second(throughput);
-  if (const auto peak = summed_peak(result)) {
-    result.set_peak_bytes_per_second(*peak);
-    result.set_fraction_of_peak(throughput / *peak);
-  }
-}
-
-void set_spill(v1::BenchResult& result, const Demands& demands, const Team& team) {
-  const auto spilled = team.sum(demands.spilled_bytes);
+void set_spill(v1::BenchResult& result, const SampleCost& cost, const mpi::Team& team) {
+  const auto spilled = team.sum(cost.spilled_bytes);
   if (spilled == 0) return;
   auto& spill = *result.mutable_spill();
   spill.set_spilled_bytes(spilled);
-  spill.set_uploaded_bytes(team.sum(demands.uploaded_bytes));
-  spill.set_downloaded_bytes(team.sum(demands.downloaded_bytes));
+  spill.set_uploaded_bytes(team.sum(cost.uploaded_bytes));
+  spill.set_downloaded_bytes(team.sum(cost.downloaded_bytes));
 }
 
 struct Samples {
@@ -51,7 +42,7 @@ struct Samples {
   std::vector<double> waiting;
 };
 
-Samples take_samples(Workload& workload, std::size_t count, const Team& team) {
+Samples take_samples(Workload& workload, std::size_t count, const mpi::Team& team) {
   std::ignore = workload.sample();  // Wakes the clocks and MPI's connections.
   Samples samples;
   while (samples.slowest.size() < count) {
@@ -65,19 +56,27 @@ Samples take_samples(Workload& workload, std::size_t count, const Team& team) {
 
 }  // namespace
 
-void set_rank_reports(v1::BenchResult& result, const v1::RankReport& own, const Team& team) {
+void set_rank_reports(v1::BenchResult& result, const v1::RankReport& own, const mpi::Team& team) {
   const auto reports = team.gather(own.SerializeAsString());
   result.clear_rank_reports();
   for (const auto& report : reports) result.add_rank_reports()->ParseFromString(report);
 }
 
+void set_throughput(v1::BenchResult& result, double throughput) {
+  result.set_throughput_bytes_per_second(throughput);
+  if (const auto peak = summed_peak(result)) {
+    result.set_peak_bytes_per_second(*peak);
+    result.set_fraction_of_peak(throughput / *peak);
+  }
+}
+
 void measure_workload(v1::BenchResult& result, Workload& workload, const Allowance& allowance,
-                      Team& team, Device& device, const Progress& progress) {
-  set_spill(result, workload.demands(), team);  // A wrong answer too says that it spilled.
+                      mpi::Team& team, backend::Device& device, const Progress& progress) {
+  set_spill(result, workload.cost(), team);  // A wrong answer too says that it spilled.
   progress("preparing the data and the reference answer");
   workload.prepare();
-  const auto demands = workload.demands();
-  set_spill(result, demands, team);
+  const auto cost = workload.cost();
+  set_spill(result, cost, team);
   progress(fmt::format("timing {}", counted(result.request().samples(), "sample")));
   const auto samples = take_samples(workload, result.request().samples(), team);
   const auto checksum = workload.conclude();
@@ -88,10 +87,8 @@ void measure_workload(v1::BenchResult& result, Workload& workload, const Allowan
     device.wait();
     workload.release();
   });
-  const auto probed_bytes =
-      std::max(workload.memory_need().device_bytes, least_probed_bytes(device));
-  auto floors =
-      measure_floors(demands, std::min(probed_bytes, allowance.device_bytes), team, device);
+  const auto probed_bytes = std::max(workload.memory_need().device_bytes, min_probed_bytes(device));
+  auto floors = measure_floors(cost, std::min(probed_bytes, allowance.device_bytes), team, device);
   // Every sample held these messages, so they cannot need longer than one.
   floors.network = std::min(network, Seconds(std::ranges::min(samples.slowest)));
 
@@ -99,14 +96,14 @@ void measure_workload(v1::BenchResult& result, Workload& workload, const Allowan
   result.set_checksum(fmt::format("{:016x}", checksum));
   *result.mutable_seconds() = spread_of(samples.slowest);
   auto own = result.rank_reports(team.rank());
-  own.set_bytes_moved(demands.memory_bytes);
-  own.set_spilled_bytes(demands.spilled_bytes);
+  own.set_bytes_moved(cost.memory_bytes);
+  own.set_spilled_bytes(cost.spilled_bytes);
   *own.mutable_compute_seconds() = spread_of(samples.computing);
   *own.mutable_waiting_seconds() = spread_of(samples.waiting);
   set_rank_reports(result, own, team);
   for (auto& straggler : find_stragglers(result)) *result.add_stragglers() = std::move(straggler);
 
-  const double bytes = team.sum(demands.memory_bytes);
+  const double bytes = team.sum(cost.memory_bytes);
   const Seconds median(result.seconds().median());
   if (median.count() <= 0) return;  // Too brief for the clock.
   set_throughput(result, bytes / median.count());
@@ -116,22 +113,4 @@ void measure_workload(v1::BenchResult& result, Workload& workload, const Allowan
   result.mutable_spill()->set_cost_seconds(std::max(median - unspilled, Seconds()).count());
 }
 
-void measure_ceilings(v1::BenchResult& result, const Allowance& allowance, Team& team,
-                      Device& device) {
-  auto own = result.rank_reports(team.rank());
-  *own.mutable_roofline() = measure_roofline(result.request(), allowance, team, device);
-  result.set_verified(true);
-  set_rank_reports(result, own, team);
-  // Ranks that take turns on one GPU can each see all of its bandwidth, so it counts once.
-  std::set<std::string> counted_gpus;
-  double bandwidth = 0;
-  for (const auto& report : result.rank_reports()) {
-    if (report.gpu_uuid().empty() ||
-        counted_gpus.insert(report.host() + report.gpu_uuid()).second) {
-      bandwidth += report.roofline().memory_bytes_per_second();
-    }
-  }
-  set_throughput(result, bandwidth);
-}
-
-}  // namespace preheat::kernels
+}  // namespace preheat::kernels::run

@@ -1,20 +1,19 @@
 /// Takes the samples, and turns them into a result's figures.
 #pragma once
 
-#include "kernels/run/benchmark.h"
+#include "kernels/run/context.h"
 #include "kernels/run/workload.h"
 
-namespace preheat::kernels {
+namespace preheat::kernels::run {
 
-// Every rank makes these calls.
+/// Gathers every rank's report. Every rank must call it.
+void set_rank_reports(v1::BenchResult& result, const v1::RankReport& own, const mpi::Team& team);
 
-void set_rank_reports(v1::BenchResult& result, const v1::RankReport& own, const Team& team);
-
-// These throw WrongAnswer before they write any time or rate.
-
+/// Every rank must call it. Throws WrongAnswer before it writes any time or rate.
 void measure_workload(v1::BenchResult& result, Workload& workload, const Allowance& allowance,
-                      Team& team, Device& device, const Progress& progress);
-void measure_ceilings(v1::BenchResult& result, const Allowance& allowance, Team& team,
-                      Device& device);
+                      mpi::Team& team, backend::Device& device, const Progress& progress);
 
-}  // namespace preheat::kernels
+/// Also sets the peak, where the rank reports give one.
+void set_throughput(v1::BenchResult& result, double throughput);
+
+}  // namespace preheat::kernels::run

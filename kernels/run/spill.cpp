@@ -4,7 +4,7 @@
 
 #include "common/units.h"
 
-namespace preheat::kernels {
+namespace preheat::kernels::run {
 namespace {
 
 /// A link needs half a millisecond for this, which dwarfs the cost of starting a copy.
@@ -33,4 +33,4 @@ SpillPlan plan_spill(const Buffers& buffers, const Allowance& allowance) {
   return plan;
 }
 
-}  // namespace preheat::kernels
+}  // namespace preheat::kernels::run

@@ -4,10 +4,10 @@
 #include <cstdint>
 
 #include "kernels/backend/device.h"
-#include "kernels/mpi/partition.h"
+#include "kernels/backend/partition.h"
 #include "kernels/run/capacity.h"
 
-namespace preheat::kernels {
+namespace preheat::kernels::run {
 
 /// A rank's data: some buffers of the same length, which can be cut between any two units.
 struct Buffers {
@@ -35,12 +35,12 @@ struct SpillPlan {
     return spilled_units == 0 ? 0 : (spilled_units - 1) / chunk_units + 1;
   }
   /// Counted from the first spilled unit.
-  [[nodiscard]] Part chunk(std::uint64_t index) const {
-    return part_of(spilled_units, chunks(), index);
+  [[nodiscard]] backend::Part chunk(std::uint64_t index) const {
+    return backend::part_of(spilled_units, chunks(), index);
   }
   /// The resident units to work on while that chunk travels.
-  [[nodiscard]] Part resident_share(std::uint64_t index) const {
-    return part_of(resident_units, chunks(), index);
+  [[nodiscard]] backend::Part resident_part(std::uint64_t index) const {
+    return backend::part_of(resident_units, chunks(), index);
   }
 };
 
@@ -50,19 +50,19 @@ struct SpillPlan {
 /// Works on each chunk while the next is uploaded and the last downloaded. Chunk N uses the windows
 /// numbered N % 2. Each function gets the chunk's number, and must use the queue of its name.
 template <typename Upload, typename Compute, typename Download>
-void stream_chunks(Device& device, std::uint64_t chunks, const Upload& upload,
+void stream_chunks(backend::Device& device, std::uint64_t chunks, const Upload& upload,
                    const Compute& compute, const Download& download) {
   for (std::uint64_t tick = 0; tick < chunks + 2; ++tick) {
     // The copies are released first, so that they never wait for each other.
-    device.order(Queue::compute, Queue::upload);
-    device.order(Queue::compute, Queue::download);
-    device.order(Queue::upload, Queue::compute);
-    device.order(Queue::download, Queue::compute);
+    device.order(backend::Queue::compute, backend::Queue::upload);
+    device.order(backend::Queue::compute, backend::Queue::download);
+    device.order(backend::Queue::upload, backend::Queue::compute);
+    device.order(backend::Queue::download, backend::Queue::compute);
     if (tick < chunks) upload(tick);
     if (tick >= 1 && tick <= chunks) compute(tick - 1);
     if (tick >= 2) download(tick - 2);
   }
-  device.order(Queue::download, Queue::compute);
+  device.order(backend::Queue::download, backend::Queue::compute);
 }
 
-}  // namespace preheat::kernels
+}  // namespace preheat::kernels::run

@@ -9,15 +9,15 @@
 #include "common/file.h"
 #include "common/text.h"
 
-namespace preheat::kernels {
+namespace preheat::kernels::run {
 namespace {
 
-/// A line holds a situation, a tab and a choice; the newest is last. The format's version is in the
+/// A line holds a key, a tab and a choice; the newest is last. The format's version is in the
 /// name, so that two versions of preheat can share a directory.
 constexpr std::string_view file_name = "tuning-v1.tsv";
-constexpr std::size_t most_lines = 1000;
+constexpr std::size_t max_lines = 1000;
 
-std::string read_memory(const fs::path& directory) {
+std::string read_choices(const fs::path& directory) {
   std::error_code error;
   const auto file = directory / file_name;
   if (fs::file_size(file, error) > mebibyte || error) return {};
@@ -25,13 +25,13 @@ std::string read_memory(const fs::path& directory) {
 }
 
 void remember(const fs::path& directory, const std::string& prefix, const std::string& choice) {
-  const auto memory = read_memory(directory);
-  auto lines = split(memory, "\n");
+  const auto stored = read_choices(directory);
+  auto lines = split(stored, "\n");
   std::erase_if(lines, [&](auto line) {
     return line.starts_with(prefix) || std::ranges::count(line, '\t') != 1;
   });
   std::string text;
-  for (const auto line : std::span(lines).last(std::min(lines.size(), most_lines - 1))) {
+  for (const auto line : std::span(lines).last(std::min(lines.size(), max_lines - 1))) {
     text += fmt::format("{}\n", line);
   }
   text += fmt::format("{}{}\n", prefix, choice);
@@ -57,13 +57,13 @@ std::optional<fs::path> tuning_directory() {
   return std::nullopt;
 }
 
-std::size_t choose_fastest(const std::optional<fs::path>& directory, const std::string& situation,
+std::size_t choose_fastest(const std::optional<fs::path>& directory, const std::string& key,
                            std::span<const std::string> choices,
                            const std::function<Seconds(std::size_t)>& measure) {
   if (choices.size() == 1) return 0;
-  const auto prefix = printable(situation) + '\t';
-  const auto memory = directory ? read_memory(*directory) : "";
-  for (const auto line : split(memory, "\n")) {
+  const auto prefix = printable(key) + '\t';
+  const auto stored = directory ? read_choices(*directory) : "";
+  for (const auto line : split(stored, "\n")) {
     if (!line.starts_with(prefix)) continue;
     const auto found = std::ranges::find(choices, line.substr(prefix.size()));
     if (found != choices.end()) return found - choices.begin();
@@ -80,4 +80,4 @@ std::size_t choose_fastest(const std::optional<fs::path>& directory, const std::
   return fastest;
 }
 
-}  // namespace preheat::kernels
+}  // namespace preheat::kernels::run

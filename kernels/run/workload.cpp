@@ -1,17 +1,18 @@
 #include "kernels/run/workload.h"
 
-namespace preheat::kernels {
+namespace preheat::kernels::run {
 
-void raise_objections(Team& team, const std::string& objection) {
+void throw_if_any_wrong(mpi::Team& team, const std::string& failure) {
   team.agree();
-  if (team.sum(std::uint64_t{objection.size()}) == 0) return;
-  const auto objections = team.gather(objection);
+  if (team.sum(std::uint64_t{failure.size()}) == 0) return;
+  const auto failures = team.gather(failure);
   for (int rank = 0; rank < team.size(); ++rank) {
-    if (!objections[rank].empty()) throw WrongAnswer(rank, objections[rank]);
+    if (!failures[rank].empty()) throw WrongAnswer(rank, failures[rank]);
   }
 }
 
-Seconds time_messages(Team& team, Device& device, const std::function<void()>& communicate) {
+Seconds time_messages(mpi::Team& team, backend::Device& device,
+                      const std::function<void()>& communicate) {
   constexpr int calls = 4;  // In a row, to dilute the timer's own cost.
   auto best = Seconds::max();
   for (int round = 0; round < 3; ++round) {
@@ -23,4 +24,4 @@ Seconds time_messages(Team& team, Device& device, const std::function<void()>& c
   return best;
 }
 
-}  // namespace preheat::kernels
+}  // namespace preheat::kernels::run

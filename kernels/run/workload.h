@@ -11,7 +11,7 @@
 #include "kernels/run/capacity.h"
 #include "preheat/v1/bench.pb.h"
 
-namespace preheat::kernels {
+namespace preheat::kernels::run {
 
 /// One rank's times in one sample.
 struct SampleTime {
@@ -20,8 +20,8 @@ struct SampleTime {
   Seconds compute{};
 };
 
-/// What one sample asks of one rank's hardware, at the least.
-struct Demands {
+/// The minimum work that one sample gives one rank's hardware.
+struct SampleCost {
   double memory_bytes = 0;
   double instructions = 0;  ///< Floating-point ones, each on one value.
   bool computes_in_fp64 = false;
@@ -37,22 +37,22 @@ class Workload {
  public:
   virtual ~Workload() = default;
 
-  /// Must hold for any size, since it comes before the size is accepted.
+  /// Must not overflow for any size, since it is called before the size is accepted.
   [[nodiscard]] virtual MemoryNeed memory_need() const = 0;
 
   /// Allocates, and works out the right answer.
   virtual void prepare() = 0;
-  /// Solves the problem once, checks the answer, and gives this rank's time.
+  /// Solves the problem once, checks the answer, and returns this rank's time.
   [[nodiscard]] virtual SampleTime sample() = 0;
-  /// Makes any last checks, and gives the answer's checksum.
+  /// Makes any last checks, and returns the answer's checksum.
   [[nodiscard]] virtual std::uint64_t conclude() = 0;
 
-  [[nodiscard]] virtual Demands demands() const = 0;
+  [[nodiscard]] virtual SampleCost cost() const = 0;
   /// What a sample's messages take when nothing else goes on.
   [[nodiscard]] virtual Seconds time_network() = 0;
   /// Adds what only this benchmark knows. It is also called after a wrong answer.
   virtual void describe_run(v1::BenchResult& result) const = 0;
-  /// Frees the data. Only `demands` and `describe_run` may follow.
+  /// Frees the data. Only `cost` and `describe_run` may follow.
   virtual void release() = 0;
 };
 
@@ -63,21 +63,22 @@ class Workload {
 /// Thrown on every rank at once.
 class WrongAnswer : public std::runtime_error {
  public:
-  WrongAnswer(int rank, const std::string& objection)
-      : std::runtime_error(objection), rank_(rank) {}
+  WrongAnswer(int rank, const std::string& failure) : std::runtime_error(failure), rank_(rank) {}
   [[nodiscard]] int rank() const { return rank_; }
 
  private:
   int rank_;
 };
 
-/// Throws the first objection that any rank has; an empty one is none. A failed attempt is thrown
-/// instead, because it explains any wrong answer that follows it.
-void raise_objections(Team& team, const std::string& objection);
+/// Throws WrongAnswer for the first rank whose `failure` is not empty. An error in a Team::attempt
+/// is thrown instead, because it explains any wrong answer that follows it.
+void throw_if_any_wrong(mpi::Team& team, const std::string& failure);
 
-/// Times `work` on the device's clock, from a common start. It marks its kernels with `compute`.
+/// Times `work` on the device's clock, from a common start. It launches its kernels with
+/// `run_own_kernels`.
 template <typename Work>
-[[nodiscard]] SampleTime time_on_device(Team& team, Device& device, const Work& work) {
+[[nodiscard]] SampleTime time_on_device(mpi::Team& team, backend::Device& device,
+                                        const Work& work) {
   team.attempt([&] {
     std::ignore = device.take_stopwatch();
     device.wait();
@@ -94,13 +95,13 @@ template <typename Work>
 }
 
 /// The best of a few calls of `communicate`, on the clock that times the samples.
-[[nodiscard]] Seconds time_messages(Team& team, Device& device,
+[[nodiscard]] Seconds time_messages(mpi::Team& team, backend::Device& device,
                                     const std::function<void()>& communicate);
 
-/// Attempts `kernels` as this rank's own work. A rank on its own waits for nobody, and is spared
-/// the stopwatch's cost.
+/// Runs `kernels` in a Team::attempt, and counts them as this rank's compute time. A rank on its
+/// own waits for nobody, and is spared the stopwatch's cost.
 template <typename Work>
-void compute(Team& team, Device& device, const Work& kernels) {
+void run_own_kernels(mpi::Team& team, backend::Device& device, const Work& kernels) {
   team.attempt([&] {
     if (team.size() > 1) device.resume_stopwatch();
     kernels();
@@ -108,4 +109,4 @@ void compute(Team& team, Device& device, const Work& kernels) {
   });
 }
 
-}  // namespace preheat::kernels
+}  // namespace preheat::kernels::run

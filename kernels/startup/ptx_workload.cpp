@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-namespace preheat::kernels {
+namespace preheat::kernels::startup {
 namespace {
 
 /// Enough for compiling to stand out from making a context, and little enough to wait for.
@@ -50,4 +50,4 @@ StartupAnswer expected_startup_answer(unsigned module) {
   return answer;
 }
 
-}  // namespace preheat::kernels
+}  // namespace preheat::kernels::startup

@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <string>
 
-namespace preheat::kernels {
+namespace preheat::kernels::startup {
 
 constexpr unsigned startup_modules = 8;
 constexpr const char* startup_kernel = "scramble";
@@ -17,4 +17,4 @@ using StartupAnswer = std::array<std::uint32_t, 128>;
 [[nodiscard]] std::string startup_ptx(unsigned module);
 [[nodiscard]] StartupAnswer expected_startup_answer(unsigned module);
 
-}  // namespace preheat::kernels
+}  // namespace preheat::kernels::startup

@@ -1,5 +1,5 @@
-#include "kernels/startup/scenarios.h"
-
+// The start-up benchmark: one workload, started as native code and as PTX with several caches. Each
+// start is a child process under a deadline.
 #include <algorithm>
 
 #include "common/benchmarks/startup.h"
@@ -8,46 +8,49 @@
 #include "common/installation.h"
 #include "common/messages.h"
 #include "common/scratch_directory.h"
-#include "kernels/run/figures.h"
+#include "kernels/run/context.h"
+#include "kernels/run/spread.h"
 #include "preheat/internal/compiler.pb.h"
 
-namespace preheat::kernels {
+namespace preheat::kernels::startup {
 namespace {
 
 using namespace std::chrono_literals;
 using Scenario = v1::StartupScenario;
-using Step = internal::TrialRequest;
+using Step = internal::StartupStepRequest;
 
-struct Place {
+struct CacheLocation {
   fs::path directory;
   std::optional<v1::Account> account;
   std::optional<std::uint64_t> cache_limit_bytes;
 };
 
-/// Throws when the child dies or does not answer in time.
-internal::TrialResponse ask(internal::TrialRequest::Step step, const Place& place) {
-  Launch launch{.arguments = {sibling_program("preheat-bench"), "trial"},
+/// Throws when the child dies or times out.
+internal::StartupStepResponse call_child(internal::StartupStepRequest::Step step,
+                                         const CacheLocation& location) {
+  Launch launch{.arguments = {sibling_program("preheat-bench"), "startup-step"},
                 .environment = current_environment()};
   std::erase_if(launch.environment, [](const auto& variable) {
     return variable.first.starts_with("CUDA_CACHE_") || variable.first.ends_with("_PTX_JIT");
   });
-  launch.environment["CUDA_CACHE_PATH"] = place.directory;
-  if (place.cache_limit_bytes) {
-    launch.environment["CUDA_CACHE_MAXSIZE"] = std::to_string(*place.cache_limit_bytes);
+  launch.environment["CUDA_CACHE_PATH"] = location.directory;
+  if (location.cache_limit_bytes) {
+    launch.environment["CUDA_CACHE_MAXSIZE"] = std::to_string(*location.cache_limit_bytes);
   }
-  internal::TrialRequest request;
+  internal::StartupStepRequest request;
   request.set_step(step);
-  request.set_directory(place.directory);
-  if (place.account) *request.mutable_account() = *place.account;
+  request.set_directory(location.directory);
+  if (location.account) *request.mutable_account() = *location.account;
   const bool only_files = step == Step::MAKE_DIRECTORY || step == Step::REMOVE_DIRECTORY;
   ChildChannel child(std::move(launch), mebibyte);
-  internal::TrialResponse response;
+  internal::StartupStepResponse response;
   child.call(request, response, after(only_files ? 10s : 60s));
   return response;
 }
 
-internal::TrialResponse take(internal::TrialRequest::Step step, const Place& place) {
-  auto response = ask(step, place);
+internal::StartupStepResponse run_step(internal::StartupStepRequest::Step step,
+                                       const CacheLocation& location) {
+  auto response = call_child(step, location);
   if (!response.error().empty()) fail(Fault::unavailable, "{}", response.error());
   return response;
 }
@@ -60,14 +63,15 @@ double seconds_of(const Scenario& start) {
 
 class Run {
  public:
-  Run(v1::BenchResult& result, const Progress& progress) : result_(result), progress_(progress) {}
+  Run(v1::BenchResult& result, const run::Progress& progress)
+      : result_(result), progress_(progress) {}
 
   void measure_local(const fs::path& scratch) {
     progress_("compiling the workload's native code");
-    take(Step::BUILD_NATIVE, {scratch / "native"});
+    run_step(Step::BUILD_NATIVE, {scratch / "native"});
     measure(Scenario::NATIVE,
             [&](auto) { return start(Step::START_NATIVE, {scratch / "native"}); });
-    Place cache;
+    CacheLocation cache;
     measure(Scenario::COLD_CACHE, [&](unsigned sample) {
       cache.directory = scratch / fmt::format("cache-{}", sample);
       return start(Step::START_PTX, cache);
@@ -78,17 +82,17 @@ class Run {
   }
 
   /// A cache that one start has filled.
-  void measure_used(Scenario::Kind kind, const Place& place) {
+  void measure_used(Scenario::Kind kind, const CacheLocation& location) {
     measure(kind, [&](unsigned sample) {
-      if (sample == 0) start(Step::START_PTX, place);
-      return start(Step::START_PTX, place);
+      if (sample == 0) start(Step::START_PTX, location);
+      return start(Step::START_PTX, location);
     });
   }
 
  private:
   /// One start, with its phases and the entries that differ from those after the start before.
-  Scenario start(internal::TrialRequest::Step step, const Place& place) {
-    const auto before = std::exchange(last_, take(step, place));
+  Scenario start(internal::StartupStepRequest::Step step, const CacheLocation& location) {
+    const auto before = std::exchange(last_, run_step(step, location));
     if (!last_.wrong_answer().empty()) result_.set_failure(last_.wrong_answer());
     result_.set_checksum(fmt::format("{:016x}", last_.checksum()));
     result_.mutable_rank_reports(0)->MergeFrom(last_.device());
@@ -111,19 +115,19 @@ class Run {
     std::ranges::sort(starts, {}, seconds_of);
     auto& scenario = *result_.add_scenarios() = starts[starts.size() / 2];
     scenario.set_kind(kind);
-    *scenario.mutable_seconds() = spread_of(std::move(seconds));
+    *scenario.mutable_seconds() = run::spread_of(std::move(seconds));
   }
 
   v1::BenchResult& result_;
-  const Progress& progress_;
-  internal::TrialResponse last_;
+  const run::Progress& progress_;
+  internal::StartupStepResponse last_;
 };
 
 /// A path that hangs is a finding about that path, and must not cost the other scenarios.
 void measure_on_path(Run& run, v1::BenchResult& result) {
   const auto& request = result.request();
-  Place place{fs::path(request.cache_path()) / (".preheat-startup-" + random_name())};
-  if (request.has_cache_account()) place.account = request.cache_account();
+  CacheLocation location{fs::path(request.cache_path()) / (".preheat-startup-" + random_name())};
+  if (request.has_cache_account()) location.account = request.cache_account();
   const auto noting_problems = [&](const std::function<void()>& work) {
     try {
       work();
@@ -136,20 +140,21 @@ void measure_on_path(Run& run, v1::BenchResult& result) {
     }
   };
   std::string refusal;
-  if (!noting_problems([&] { refusal = ask(Step::MAKE_DIRECTORY, place).error(); })) return;
+  if (!noting_problems([&] { refusal = call_child(Step::MAKE_DIRECTORY, location).error(); }))
+    return;
   if (!refusal.empty()) fail(Fault::bad_input, "{}: {}", request.cache_path(), refusal);
-  noting_problems([&] { run.measure_used(Scenario::CACHE_ON_PATH, place); });
-  noting_problems([&] { take(Step::REMOVE_DIRECTORY, place); });
+  noting_problems([&] { run.measure_used(Scenario::CACHE_ON_PATH, location); });
+  noting_problems([&] { run_step(Step::REMOVE_DIRECTORY, location); });
 }
 
-v1::BenchResult measure_all(const v1::BenchRequest& request, const Progress& progress) {
+v1::BenchResult measure_all(const v1::BenchRequest& request, const run::Progress& progress) {
   v1::BenchResult result;
   auto& complete = *result.mutable_request() = request;
   complete.set_backend(v1::CUDA);
   complete.set_precision(v1::FP32);
   if (complete.samples() == 0) complete.set_samples(3);
   result.set_ranks(1);
-  result.add_rank_reports()->set_host(host_name());
+  result.add_rank_reports()->set_host(mpi::host_name());
 
   const ScratchDirectory scratch(fs::temp_directory_path() / ("preheat-startup-" + random_name()));
   fs::create_directory(scratch.path() / "native");
@@ -173,13 +178,14 @@ v1::BenchResult measure_all(const v1::BenchRequest& request, const Progress& pro
 
 }  // namespace
 
-v1::BenchResult run_startup(const v1::BenchRequest& request, Team& team, const Progress& progress) {
+v1::BenchResult run_benchmark(const run::Context& context) {
+  auto& team = context.team;
   v1::BenchResult result;
   team.together([&] {
     if (team.size() > 1) fail(Fault::bad_input, "startup runs as one rank, not {}", team.size());
-    result = measure_all(request, progress);
+    result = measure_all(context.request, context.progress);
   });
   return result;
 }
 
-}  // namespace preheat::kernels
+}  // namespace preheat::kernels::startup

@@ -7,7 +7,7 @@
 
 #include "kernels/backend/views.h"
 
-namespace preheat::kernels {
+namespace preheat::kernels::stencil {
 
 /// Columns, rows, planes.
 using Extent = std::array<std::int64_t, 3>;
@@ -51,10 +51,10 @@ struct Box {
 
 /// The cells of `box`, in the memory that holds `tile`.
 template <typename Real>
-[[nodiscard]] Tile<Real> part_of(const Tile<Real>& tile, const Box& box) {
+[[nodiscard]] backend::Tile<Real> subtile(const backend::Tile<Real>& tile, const Box& box) {
   return tile.columns(box.first[0] - tile.first_column, box.length(0))
       .rows(box.first[1] - tile.first_row, box.length(1))
       .planes(box.first[2] - tile.first_plane, box.length(2));
 }
 
-}  // namespace preheat::kernels
+}  // namespace preheat::kernels::stencil

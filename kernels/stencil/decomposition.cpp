@@ -2,9 +2,9 @@
 
 #include <cmath>
 
-#include "kernels/mpi/partition.h"
+#include "kernels/backend/partition.h"
 
-namespace preheat::kernels {
+namespace preheat::kernels::stencil {
 namespace {
 
 std::int64_t round_up(std::int64_t count, std::int64_t group) {
@@ -46,7 +46,8 @@ Box block_of(const StencilProblem& problem, const Extent& rank_grid, int rank) {
   Box block;
   std::int64_t position = rank;
   for (int axis = 0; axis < 3; position /= rank_grid[axis++]) {
-    const auto part = part_of(problem.size[axis], rank_grid[axis], position % rank_grid[axis]);
+    const auto part =
+        backend::part_of(problem.size[axis], rank_grid[axis], position % rank_grid[axis]);
     block.first[axis] = static_cast<std::int64_t>(part.first);
     block.end[axis] = static_cast<std::int64_t>(part.end());
   }
@@ -77,7 +78,7 @@ Overlap overlap_of(const StencilProblem& problem, const Box& block, int sweeps,
                    std::int64_t cell_bytes) {
   Overlap overlap{.interior = block};
   for (int axis = problem.axes - 1; axis >= 0; --axis) {
-    const auto unit = axis == 0 ? row_alignment_bytes / cell_bytes : 1;
+    const auto unit = axis == 0 ? backend::row_alignment_bytes / cell_bytes : 1;
     auto first = block.first[axis];
     auto end = block.end[axis];
     if (end < problem.size[axis]) end = first + (end - first - sweeps) / unit * unit;
@@ -96,8 +97,8 @@ Layout::Layout(const Box& block, int axes, int halo, std::int64_t cell_bytes)
     : is_3d_(axes == 3),
       halo_(halo),
       cell_bytes_(cell_bytes),
-      front_cells_(round_up(halo, row_alignment_bytes / cell_bytes)),
-      pitch_(round_up(block.length(0) + 2 * halo_, row_alignment_bytes / cell_bytes)),
+      front_cells_(round_up(halo, backend::row_alignment_bytes / cell_bytes)),
+      pitch_(round_up(block.length(0) + 2 * halo_, backend::row_alignment_bytes / cell_bytes)),
       layer_cells_(is_3d_ ? pitch_ * (block.length(1) + 2 * halo_) : pitch_) {}
 
-}  // namespace preheat::kernels
+}  // namespace preheat::kernels::stencil

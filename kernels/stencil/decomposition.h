@@ -6,7 +6,7 @@
 
 #include "kernels/stencil/box.h"
 
-namespace preheat::kernels {
+namespace preheat::kernels::stencil {
 
 struct StencilProblem {
   Extent size{1, 1, 1};
@@ -29,7 +29,7 @@ struct Route {
   Box received;
 };
 
-/// What a rank swaps before so many fused sweeps. They reach diagonal neighbours too, and past a
+/// What a rank swaps before this many fused sweeps. They reach diagonal neighbours too, and past a
 /// thin block to the next.
 [[nodiscard]] std::vector<Route> routes_of(const StencilProblem& problem, const Extent& rank_grid,
                                            int rank, int sweeps);
@@ -61,7 +61,7 @@ class Layout {
 
   /// Some of the block's layers, in an allocation of their own.
   template <typename Real>
-  [[nodiscard]] Tile<Real> tile_in(void* allocation, const Box& layers) const {
+  [[nodiscard]] backend::Tile<Real> tile_in(void* allocation, const Box& layers) const {
     const auto first_cell = front_bytes() / sizeof(Real) + (is_3d_ ? halo_ * pitch_ : 0);
     return {.cells = static_cast<Real*>(allocation) + first_cell,
             .pitch = pitch_,
@@ -83,4 +83,4 @@ class Layout {
   std::int64_t layer_cells_;
 };
 
-}  // namespace preheat::kernels
+}  // namespace preheat::kernels::stencil

@@ -6,36 +6,39 @@
 
 #include "kernels/run/spill.h"
 #include "kernels/stencil/decomposition.h"
+#include "kernels/stencil/kernels.h"
 
-namespace preheat::kernels {
+namespace preheat::kernels::stencil {
 
 /// The block's first layers are on the device, and any that do not fit are in the host's memory.
 /// Each of the two slabs has a halo of its own. The plain kernels reach both where they are.
 template <typename Real>
 class Grid {
  public:
-  Grid(const StencilProblem& problem, const Box& block, int halo, const Allowance& allowance,
-       Device& device)
+  Grid(const StencilProblem& problem, const Box& block, int halo, const run::Allowance& allowance,
+       backend::Device& device)
       : problem_(problem),
         block_(block),
         halo_(halo),
         layout_(block, problem.axes, halo, sizeof(Real)),
-        plan_(plan_spill({.units = block.empty() ? 0 : std::uint64_t(block.length(outer_axis())),
-                          .unit_bytes = layout_.layer_bytes(),
-                          .extra_bytes = layout_.bytes(0),
-                          .count = 2},
-                         allowance)),
+        plan_(
+            run::plan_spill({.units = block.empty() ? 0 : std::uint64_t(block.length(outer_axis())),
+                             .unit_bytes = layout_.layer_bytes(),
+                             .extra_bytes = layout_.bytes(0),
+                             .count = 2},
+                            allowance)),
         device_(device),
-        kernels_(kernels_of<Real>(device)) {}
+        kernels_(backend::kernels_of<Real>(device).stencil) {}
 
-  [[nodiscard]] const SpillPlan& plan() const { return plan_; }
+  [[nodiscard]] const run::SpillPlan& plan() const { return plan_; }
   [[nodiscard]] const Layout& layout() const { return layout_; }
   [[nodiscard]] Box resident() const { return layers({0, plan_.resident_units}); }
 
   void allocate() {
-    if (plan_.resident_units > 0) add_slab(resident(), &Device::allocate);
+    if (plan_.resident_units > 0) add_slab(resident(), &backend::Device::allocate);
     if (plan_.spilled_units == 0) return;
-    add_slab(layers({plan_.resident_units, plan_.spilled_units}), &Device::allocate_staging);
+    add_slab(layers({plan_.resident_units, plan_.spilled_units}),
+             &backend::Device::allocate_staging);
     for (auto& window : windows_) window = device_.allocate(layout_.bytes(plan_.chunk_units));
   }
 
@@ -49,7 +52,7 @@ class Grid {
     for (const auto& slab : slabs_) {
       const auto filled =
           slab.box.grown(halo_, problem_.axes).within(problem_.grid().grown(1, problem_.axes));
-      for (const auto& side : slab.sides) kernels_.fill(part_of(side, filled));
+      for (const auto& side : slab.sides) kernels_.fill(subtile(side, filled));
     }
   }
 
@@ -59,17 +62,17 @@ class Grid {
     for (const auto& slab : slabs_) {
       const auto part = box.within(slab.box);
       if (part.empty()) continue;
-      visit(part_of(slab.sides[side], part), part_of(slab.sides[1 - side], part).cells);
+      visit(subtile(slab.sides[side], part), subtile(slab.sides[1 - side], part).cells);
     }
   }
 
   /// Copies the block's own cells into a tile that holds `box`.
-  void read(const Box& box, int side, const Tile<Real>& to) const {
+  void read(const Box& box, int side, const backend::Tile<Real>& to) const {
     for (const auto& slab : slabs_) copy(box.within(slab.box), slab.sides[side], to);
   }
 
   /// Copies a tile that holds `box` into the halos.
-  void write(const Box& box, int side, const Tile<Real>& from) const {
+  void write(const Box& box, int side, const backend::Tile<Real>& from) const {
     for (const auto& slab : slabs_) {
       copy(box.within(slab.box.grown(halo_, problem_.axes)), from, slab.sides[side]);
     }
@@ -89,7 +92,7 @@ class Grid {
 
   /// A pass over the whole of a block that has spilled.
   void stream_pass(int side, const Pass& pass) const {
-    const auto host_bytes = [&](int of_side, const Part& chunk) {
+    const auto host_bytes = [&](int of_side, const backend::Part& chunk) {
       return static_cast<std::byte*>(slabs_.back().memory[of_side].get()) +
              chunk.first * layout_.layer_bytes();
     };
@@ -97,42 +100,42 @@ class Grid {
     const auto output = [&](std::uint64_t index) { return windows_[2 + index % 2].get(); };
     const auto upload = [&](std::uint64_t index) {
       const auto chunk = plan_.chunk(index);
-      device_.copy_in(Queue::upload, input(index), host_bytes(side, chunk),
+      device_.copy_in(backend::Queue::upload, input(index), host_bytes(side, chunk),
                       layout_.bytes(chunk.count));
     };
     const auto compute = [&](std::uint64_t index) {
       const auto chunk = plan_.chunk(index);
       const auto box = layers({plan_.resident_units + chunk.first, chunk.count});
-      // Whole layers are downloaded, so the ring between their rows has to come along.
+      // Full layers are downloaded, so the ring between their rows has to come along.
       device_.copy(output(index), input(index), layout_.bytes(chunk.count));
       kernels_.run_pass(layout_.tile_in<Real>(input(index), box),
                         layout_.tile_in<Real>(output(index), box).cells, pass);
-      run_pass(layers(plan_.resident_share(index)), side, pass);
+      run_pass(layers(plan_.resident_part(index)), side, pass);
     };
     const auto download = [&](std::uint64_t index) {
       const auto chunk = plan_.chunk(index);
-      device_.copy_in(Queue::download, host_bytes(1 - side, chunk) + layout_.front_bytes(),
+      device_.copy_in(backend::Queue::download, host_bytes(1 - side, chunk) + layout_.front_bytes(),
                       static_cast<std::byte*>(output(index)) + layout_.front_bytes(),
                       chunk.count * layout_.layer_bytes());
     };
-    stream_chunks(device_, plan_.chunks(), upload, compute, download);
+    run::stream_chunks(device_, plan_.chunks(), upload, compute, download);
   }
 
  private:
   struct Slab {
     Box box;
-    std::array<Memory, 2> memory;
-    std::array<Tile<Real>, 2> sides;
+    std::array<backend::Memory, 2> memory;
+    std::array<backend::Tile<Real>, 2> sides;
   };
 
   [[nodiscard]] int outer_axis() const { return problem_.axes - 1; }
 
-  [[nodiscard]] Box layers(const Part& part) const {
+  [[nodiscard]] Box layers(const backend::Part& part) const {
     const auto first = block_.first[outer_axis()] + static_cast<std::int64_t>(part.first);
     return block_.cut(outer_axis(), first, first + static_cast<std::int64_t>(part.count));
   }
 
-  void add_slab(const Box& box, Memory (Device::*allocate_on)(std::uint64_t)) {
+  void add_slab(const Box& box, backend::Memory (backend::Device::*allocate_on)(std::uint64_t)) {
     Slab slab{.box = box};
     for (const int side : {0, 1}) {
       slab.memory[side] = (device_.*allocate_on)(layout_.bytes(box.length(outer_axis())));
@@ -141,19 +144,19 @@ class Grid {
     slabs_.push_back(std::move(slab));
   }
 
-  void copy(const Box& box, const Tile<Real>& from, const Tile<Real>& to) const {
-    if (!box.empty()) kernels_.copy(part_of(from, box), part_of(to, box));
+  void copy(const Box& box, const backend::Tile<Real>& from, const backend::Tile<Real>& to) const {
+    if (!box.empty()) kernels_.copy(subtile(from, box), subtile(to, box));
   }
 
   StencilProblem problem_;
   Box block_;
   int halo_;
   Layout layout_;
-  SpillPlan plan_;
-  Device& device_;
+  run::SpillPlan plan_;
+  backend::Device& device_;
   Kernels<Real>& kernels_;
   std::vector<Slab> slabs_;
-  std::array<Memory, 4> windows_;
+  std::array<backend::Memory, 4> windows_;
 };
 
-}  // namespace preheat::kernels
+}  // namespace preheat::kernels::stencil

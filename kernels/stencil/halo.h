@@ -7,18 +7,19 @@
 #include "kernels/mpi/team.h"
 #include "kernels/stencil/grid.h"
 
-namespace preheat::kernels {
+namespace preheat::kernels::stencil {
 
 /// Where the packed edges wait for MPI.
 enum class Mailboxes { device, pinned };
 
 /// Kernels pack each edge straight into its mailbox and unpack it from there, so pinned memory
-/// costs no extra copy. An exchange is `pack`, `send`, the function that this gives, and `unpack`.
+/// costs no extra copy. An exchange is `pack`, `send`, the function that `send` returns, and
+/// `unpack`.
 template <typename Real>
 class HaloExchange {
  public:
   HaloExchange(const StencilProblem& problem, const Extent& rank_grid, int deepest,
-               Mailboxes mailboxes, Team& team, Device& device)
+               Mailboxes mailboxes, mpi::Team& team, backend::Device& device)
       : mailboxes_(mailboxes), team_(team), device_(device) {
     for (const int sweeps : pass_depths) {
       if (sweeps <= deepest) routes_[sweeps] = routes_of(problem, rank_grid, team.rank(), sweeps);
@@ -28,8 +29,9 @@ class HaloExchange {
     }
   }
 
-  [[nodiscard]] MemoryNeed need() const {
-    return mailboxes_ == Mailboxes::device ? MemoryNeed{bytes_, 0} : MemoryNeed{0, bytes_};
+  [[nodiscard]] run::MemoryNeed need() const {
+    return mailboxes_ == Mailboxes::device ? run::MemoryNeed{bytes_, 0}
+                                           : run::MemoryNeed{0, bytes_};
   }
   [[nodiscard]] std::size_t neighbours(int sweeps) const { return routes_.at(sweeps).size(); }
 
@@ -47,15 +49,15 @@ class HaloExchange {
         grid.read(route.sent, side, packed(outgoing, route.sent));
       });
       // A marker, so that `send` need not wait for kernels that are launched after this.
-      device_.order(Queue::compute, Queue::download);
+      device_.order(backend::Queue::compute, backend::Queue::download);
     });
   }
 
-  /// Neighbours must call it too. It gives the function that waits for their edges.
+  /// Neighbours must call it too. It returns the function that waits for their edges.
   [[nodiscard]] std::function<void()> send(int sweeps) const {
     // This also waits for the last `unpack`, whose mailboxes MPI is about to overwrite.
-    team_.attempt([&] { device_.wait_for(Queue::download); });
-    std::vector<Transfer> transfers;
+    team_.attempt([&] { device_.wait_for(backend::Queue::download); });
+    std::vector<mpi::Transfer> transfers;
     for_each_route(sweeps, [&](const Route& route, Real* outgoing, Real* incoming) {
       transfers.push_back({route.neighbour, std::as_bytes(std::span(outgoing, route.sent.cells())),
                            std::as_writable_bytes(std::span(incoming, route.received.cells()))});
@@ -72,7 +74,7 @@ class HaloExchange {
   }
 
  private:
-  [[nodiscard]] static Tile<Real> packed(Real* mailbox, const Box& box) {
+  [[nodiscard]] static backend::Tile<Real> packed(Real* mailbox, const Box& box) {
     return {mailbox,
             box.length(0),
             box.length(0),
@@ -95,11 +97,11 @@ class HaloExchange {
   }
 
   Mailboxes mailboxes_;
-  Team& team_;
-  Device& device_;
+  mpi::Team& team_;
+  backend::Device& device_;
   std::map<int, std::vector<Route>> routes_;
   std::uint64_t bytes_ = 0;
-  Memory memory_;
+  backend::Memory memory_;
 };
 
-}  // namespace preheat::kernels
+}  // namespace preheat::kernels::stencil

@@ -4,7 +4,7 @@
 
 #include "kernels/backend/patterns.h"
 
-namespace preheat::kernels {
+namespace preheat::kernels::stencil {
 namespace {
 
 /// A row is taken in pieces, so that a grid of any width needs little memory.
@@ -33,7 +33,8 @@ std::uint64_t piece_digest(const StencilProblem& problem, const Box& piece) {
   };
 
   std::vector<Real> now(window.cells());
-  for_each_cell(window, [&](auto... place) { now[at(place...)] = initial_cell<Real>(place...); });
+  for_each_cell(window,
+                [&](auto... place) { now[at(place...)] = backend::initial_cell<Real>(place...); });
   auto next = now;
   for (std::uint32_t step = 0; step < problem.steps; ++step) {
     for_each_cell(window.grown(-1, problem.axes), [&](auto... place) {
@@ -47,7 +48,8 @@ std::uint64_t piece_digest(const StencilProblem& problem, const Box& piece) {
   }
 
   std::uint64_t digest = 0;
-  for_each_cell(piece, [&](auto... place) { digest += digest_term(now[at(place...)], place...); });
+  for_each_cell(
+      piece, [&](auto... place) { digest += backend::digest_term(now[at(place...)], place...); });
   return digest;
 }
 
@@ -65,4 +67,4 @@ std::uint64_t expected_digest(const StencilProblem& problem, const Box& box) {
 template std::uint64_t expected_digest<float>(const StencilProblem&, const Box&);
 template std::uint64_t expected_digest<double>(const StencilProblem&, const Box&);
 
-}  // namespace preheat::kernels
+}  // namespace preheat::kernels::stencil

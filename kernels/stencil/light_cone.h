@@ -6,10 +6,10 @@
 
 #include "kernels/stencil/decomposition.h"
 
-namespace preheat::kernels {
+namespace preheat::kernels::stencil {
 
 /// The digest of `box` after the problem's steps. It should be a line of cells, and the steps few.
 template <typename Real>
 [[nodiscard]] std::uint64_t expected_digest(const StencilProblem& problem, const Box& box);
 
-}  // namespace preheat::kernels
+}  // namespace preheat::kernels::stencil

@@ -8,13 +8,13 @@
 #include "kernels/stencil/halo.h"
 #include "kernels/stencil/variant.h"
 
-namespace preheat::kernels {
+namespace preheat::kernels::stencil {
 
 template <typename Real>
 class Solver {
  public:
   Solver(const StencilProblem& problem, const Box& block, const Grid<Real>& grid,
-         const HaloExchange<Real>& halo, bool with_norm, Team& team, Device& device)
+         const HaloExchange<Real>& halo, bool with_norm, mpi::Team& team, backend::Device& device)
       : problem_(problem),
         block_(block),
         grid_(grid),
@@ -23,7 +23,7 @@ class Solver {
         is_gpu_(device.facts().is_gpu()),
         team_(team),
         device_(device),
-        kernels_(kernels_of<Real>(device)) {}
+        kernels_(backend::kernels_of<Real>(device).stencil) {}
 
   /// Plain kernels, one after the other, from `side`.
   void reference_sweep(int side) const {
@@ -56,16 +56,16 @@ class Solver {
     };
   }
 
-  /// What one sweep takes in this variant, without halos, in the best of a few trials.
-  [[nodiscard]] Seconds try_out(const Variant& variant, const Box& box,
-                                std::uint32_t passes) const {
-    const auto trial = launches({{variant.sweeps, passes}}, variant, box);
-    trial();
+  /// What one sweep takes in this variant, without halos, in the best of a few runs.
+  [[nodiscard]] Seconds time_sweep(const Variant& variant, const Box& box,
+                                   std::uint32_t passes) const {
+    const auto run_passes = launches({{variant.sweeps, passes}}, variant, box);
+    run_passes();
     auto best = Seconds::max();
     for (int round = 0; round < 3; ++round) {
       device_.wait();
       device_.start_timer();
-      trial();
+      run_passes();
       best = std::min(best, device_.stop_timer());
     }
     return best / passes / variant.sweeps;
@@ -119,13 +119,13 @@ class Solver {
     if (block_.empty()) return;
     if (pass.adds_to_norm) team_.attempt([&] { kernels_.clear_norm(); });
     const auto sweep = [&](std::span<const Box> boxes) {
-      compute(team_, device_, [&] {
+      run::run_own_kernels(team_, device_, [&] {
         for (const auto& box : boxes) grid_.run_pass(box, side, pass);
       });
     };
     if (grid_.plan().chunks() > 0) {
       exchange(side, pass.sweeps);
-      compute(team_, device_, [&] { grid_.stream_pass(side, pass); });
+      run::run_own_kernels(team_, device_, [&] { grid_.stream_pass(side, pass); });
     } else if (halo_.neighbours(pass.sweeps) == 0) {
       sweep({&block_, 1});
     } else {
@@ -147,9 +147,9 @@ class Solver {
   const HaloExchange<Real>& halo_;
   bool with_norm_;
   bool is_gpu_;
-  Team& team_;
-  Device& device_;
+  mpi::Team& team_;
+  backend::Device& device_;
   Kernels<Real>& kernels_;
 };
 
-}  // namespace preheat::kernels
+}  // namespace preheat::kernels::stencil

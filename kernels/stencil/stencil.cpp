@@ -8,31 +8,32 @@
 
 #include "common/installation.h"
 #include "common/messages.h"
+#include "kernels/run/device_run.h"
 #include "kernels/run/tuning.h"
 #include "kernels/stencil/light_cone.h"
 #include "kernels/stencil/solver.h"
 
-namespace preheat::kernels {
+namespace preheat::kernels::stencil {
 namespace {
 
 /// Enough to use both sides' halos several times, and few enough for the host to follow.
 constexpr std::uint32_t host_checked_steps = 8;
 /// No machine holds a grid of more cells, and up to here no size overflows.
-constexpr std::uint64_t most_cells = std::uint64_t{1} << 50;
+constexpr std::uint64_t max_cells = std::uint64_t{1} << 50;
 /// A sweep of fewer cells is not much longer than its launch, and one of more tunes no differently.
 constexpr std::int64_t brief_cells = 1 << 23;
-constexpr std::int64_t most_tuning_cells = 1 << 28;
+constexpr std::int64_t max_tuning_cells = 1 << 28;
 
 /// The request's size, times the ranks along each axis.
 StencilProblem problem_of(const v1::BenchRequest& request, const Extent& multiples = {1, 1, 1}) {
   StencilProblem problem{.axes = request.size_size(), .steps = request.steps()};
   std::uint64_t cells = 1;
   for (int axis = 0; axis < problem.axes; ++axis) {
-    const auto length = saturating_multiply(request.size(axis), multiples[axis]);
+    const auto length = run::saturating_multiply(request.size(axis), multiples[axis]);
     problem.size[axis] = static_cast<std::int64_t>(length);
-    cells = saturating_multiply(cells, length);
+    cells = run::saturating_multiply(cells, length);
   }
-  if (cells > most_cells) {
+  if (cells > max_cells) {
     fail(Fault::bad_input, "the problem does not fit: it needs memory for more than 2^50 cells");
   }
   return problem;
@@ -47,7 +48,7 @@ std::string describe(const Box& box, int axes) {
   return join(ranges, ", ");
 }
 
-Mailboxes mailboxes_for(const v1::BenchRequest& request, const Team& team) {
+Mailboxes mailboxes_for(const v1::BenchRequest& request, const mpi::Team& team) {
   const bool takes_pointers =
       !request.pinned_halos() && team.takes_device_memory(name_of(request.backend()));
   return takes_pointers ? Mailboxes::device : Mailboxes::pinned;
@@ -56,23 +57,26 @@ Mailboxes mailboxes_for(const v1::BenchRequest& request, const Team& team) {
 /// Every cell of every sample must equal that of a run of the plain kernel. That run shares the
 /// device and the halo exchange, so the host checks its first steps, along every block's edges.
 template <typename Real>
-class Stencil final : public Workload {
+class Stencil final : public run::Workload {
  public:
-  Stencil(const v1::BenchRequest& request, const Allowance& allowance, Team& team, Device& device)
+  Stencil(const v1::BenchRequest& request, const run::Allowance& allowance, mpi::Team& team,
+          backend::Device& device)
       : request_(request),
         rank_grid_(arrange_ranks(problem_of(request), team.size())),
-        problem_(is_weak(request) ? problem_of(request, rank_grid_) : problem_of(request)),
+        problem_(run::is_weak(request) ? problem_of(request, rank_grid_) : problem_of(request)),
         block_(block_of(problem_, rank_grid_, team.rank())),
         team_(team),
         device_(device),
-        kernels_(kernels_of<Real>(device)),
+        kernels_(backend::kernels_of<Real>(device).stencil),
         halo_(problem_, rank_grid_, deepest_pass(request), mailboxes_for(request, team), team,
               device),
         grid_(problem_, block_, deepest_pass(request), allowance.less(halo_.need().device_bytes),
               device),
         solver_(problem_, block_, grid_, halo_, request.norm(), team, device) {}
 
-  [[nodiscard]] MemoryNeed memory_need() const override { return grid_.plan().need + halo_.need(); }
+  [[nodiscard]] run::MemoryNeed memory_need() const override {
+    return grid_.plan().need + halo_.need();
+  }
 
   void prepare() override {
     team_.together([&] {
@@ -85,18 +89,18 @@ class Stencil final : public Workload {
     team_.together([&] { program_ = solver_.program(variant_); });
   }
 
-  [[nodiscard]] SampleTime sample() override {
+  [[nodiscard]] run::SampleTime sample() override {
     team_.attempt([&] { grid_.restart(); });
-    const auto time = time_on_device(team_, device_, [&] {
+    const auto time = run::time_on_device(team_, device_, [&] {
       program_();
       if (team_.size() == 1) return;
       // Ranks that take turns on one GPU would otherwise each time only their own turn.
       team_.attempt([&] { device_.wait(); });
       team_.barrier();
     });
-    std::string objection;
-    team_.attempt([&] { objection = check_sample(); });
-    raise_objections(team_, objection);
+    std::string failure;
+    team_.attempt([&] { failure = check_sample(); });
+    run::throw_if_any_wrong(team_, failure);
     return time;
   }
 
@@ -106,30 +110,31 @@ class Stencil final : public Workload {
   }
 
   /// A pass reads each cell once and writes it once.
-  [[nodiscard]] Demands demands() const override {
+  [[nodiscard]] run::SampleCost cost() const override {
     const auto cells = static_cast<double>(block_.cells());
     const auto& plan = grid_.plan();
     const auto downloaded = plan.spilled_units * grid_.layout().layer_bytes();
     const auto uploaded = downloaded + plan.chunks() * grid_.layout().bytes(0);
-    Demands demands{.computes_in_fp64 = std::is_same_v<Real, double>,
-                    .is_graph = variant_.is_graph,
-                    .spilled_bytes = plan.need.staging_bytes};
+    run::SampleCost cost{.computes_in_fp64 = std::is_same_v<Real, double>,
+                         .is_graph = variant_.is_graph,
+                         .spilled_bytes = plan.need.staging_bytes};
     for (const auto& [sweeps, count] : schedule()) {
       const int norm_instructions = request_.norm() && sweeps == 1 ? 2 : 0;
-      demands.memory_bytes += 2.0 * sizeof(Real) * cells * count;
-      demands.instructions +=
+      cost.memory_bytes += 2.0 * sizeof(Real) * cells * count;
+      cost.instructions +=
           cells * count * (sweeps * (2 * problem_.axes - 1) + 1 + norm_instructions);
-      demands.launches += static_cast<double>(solver_.launches_in_pass(sweeps)) * count;
-      demands.uploaded_bytes += static_cast<double>(uploaded) * count;
-      demands.downloaded_bytes += static_cast<double>(downloaded) * count;
+      cost.launches += static_cast<double>(solver_.launches_in_pass(sweeps)) * count;
+      cost.uploaded_bytes += static_cast<double>(uploaded) * count;
+      cost.downloaded_bytes += static_cast<double>(downloaded) * count;
     }
-    return demands;
+    return cost;
   }
 
   [[nodiscard]] Seconds time_network() override {
     Seconds total{};
     for (const auto& passes : schedule()) {
-      total += passes.count * time_messages(team_, device_, [&] { halo_.send(passes.sweeps)(); });
+      total +=
+          passes.count * run::time_messages(team_, device_, [&] { halo_.send(passes.sweeps)(); });
     }
     return total;
   }
@@ -173,7 +178,7 @@ class Stencil final : public Workload {
     const auto facts = device_.facts();
     const auto layer_cells = block_.cells() / std::max<std::int64_t>(block_.length(outer()), 1);
     const auto tried = grid_.resident().cut(
-        outer(), 0, 1 + most_tuning_cells / std::max<std::int64_t>(layer_cells, 1));
+        outer(), 0, 1 + max_tuning_cells / std::max<std::int64_t>(layer_cells, 1));
     const VariantChoices choices{
         .shapes = [&](int sweeps) { return kernels_.shapes(sweeps, problem_.axes == 3); },
         .has_graphs = facts.has_graphs && team_.size() == 1 && grid_.plan().chunks() == 0,
@@ -190,17 +195,17 @@ class Stencil final : public Workload {
       }
       std::vector<std::string> names(variants.size());
       std::ranges::transform(variants, names.begin(), &Variant::name);
-      chosen = choose_fastest(
-          tuning_directory(), situation(facts, tried, names), names, [&](auto index) {
-            return solver_.try_out(variants[index], tried, choices.is_brief ? 32 : 2);
+      chosen = run::choose_fastest(
+          run::tuning_directory(), key(facts, tried, names), names, [&](auto index) {
+            return solver_.time_sweep(variants[index], tried, choices.is_brief ? 32 : 2);
           });
     });
     variant_ = variants.at(team_.sum(chosen));
   }
 
   /// Sizes count by their power of two. The first and last choice tell the lists apart.
-  [[nodiscard]] std::string situation(const DeviceFacts& facts, const Box& box,
-                                      const std::vector<std::string>& choices) const {
+  [[nodiscard]] std::string key(const backend::DeviceFacts& facts, const Box& box,
+                                const std::vector<std::string>& choices) const {
     std::vector<std::uint64_t> size(problem_.axes);
     for (int axis = 0; axis < problem_.axes; ++axis) {
       size[axis] = std::bit_floor(static_cast<std::uint64_t>(box.length(axis)));
@@ -219,9 +224,9 @@ class Stencil final : public Workload {
       solver_.reference_sweep(side);
       side = 1 - side;
       if (++done != std::min(problem_.steps, host_checked_steps)) continue;
-      std::string objection;
-      team_.attempt([&] { objection = check_on_host(done, side); });
-      raise_objections(team_, objection);
+      std::string failure;
+      team_.attempt([&] { failure = check_on_host(done, side); });
+      run::throw_if_any_wrong(team_, failure);
     }
     team_.together([&] {
       expected_digest_ = digest(block_, side);
@@ -272,8 +277,8 @@ class Stencil final : public Workload {
   Extent rank_grid_;
   StencilProblem problem_;
   Box block_;
-  Team& team_;
-  Device& device_;
+  mpi::Team& team_;
+  backend::Device& device_;
   Kernels<Real>& kernels_;
   HaloExchange<Real> halo_;
   Grid<Real> grid_;
@@ -288,14 +293,21 @@ class Stencil final : public Workload {
 }  // namespace
 
 template <typename Real>
-std::unique_ptr<Workload> make_stencil(const v1::BenchRequest& request, const Allowance& allowance,
-                                       Team& team, Device& device) {
+std::unique_ptr<run::Workload> make_stencil(const v1::BenchRequest& request,
+                                            const run::Allowance& allowance, mpi::Team& team,
+                                            backend::Device& device) {
   return std::make_unique<Stencil<Real>>(request, allowance, team, device);
 }
 
-template std::unique_ptr<Workload> make_stencil<float>(const v1::BenchRequest&, const Allowance&,
-                                                       Team&, Device&);
-template std::unique_ptr<Workload> make_stencil<double>(const v1::BenchRequest&, const Allowance&,
-                                                        Team&, Device&);
+template std::unique_ptr<run::Workload> make_stencil<float>(const v1::BenchRequest&,
+                                                            const run::Allowance&, mpi::Team&,
+                                                            backend::Device&);
+template std::unique_ptr<run::Workload> make_stencil<double>(const v1::BenchRequest&,
+                                                             const run::Allowance&, mpi::Team&,
+                                                             backend::Device&);
 
-}  // namespace preheat::kernels
+v1::BenchResult run_benchmark(const run::Context& context) {
+  return run::run_workload(context, make_stencil<float>, make_stencil<double>);
+}
+
+}  // namespace preheat::kernels::stencil

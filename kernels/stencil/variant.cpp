@@ -5,9 +5,9 @@
 #include <fmt/format.h>
 
 #include "common/error.h"
-#include "kernels/backend/views.h"
+#include "kernels/stencil/kernels.h"
 
-namespace preheat::kernels {
+namespace preheat::kernels::stencil {
 
 int deepest_pass(const v1::BenchRequest& request) {
   const auto asked = request.tune_fusion() ? pass_depths.back()
@@ -55,4 +55,4 @@ std::vector<Passes> schedule_of(std::uint32_t steps, int sweeps, bool with_norm)
   return schedule;
 }
 
-}  // namespace preheat::kernels
+}  // namespace preheat::kernels::stencil

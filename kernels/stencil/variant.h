@@ -8,10 +8,10 @@
 
 #include "preheat/v1/bench.pb.h"
 
-namespace preheat::kernels {
+namespace preheat::kernels::stencil {
 
 struct Variant {
-  int sweeps = 1;  ///< In a whole pass.
+  int sweeps = 1;  ///< In a full pass.
   int shape = 0;
   bool is_graph = false;
   std::string name;
@@ -24,14 +24,15 @@ struct VariantChoices {
   bool is_brief = false;
 };
 
-/// The most sweeps that a pass may hold. Throws Fault::bad_input for a number that no kernel fuses.
+/// The maximum number of sweeps in a pass. Throws Fault::bad_input for a number that no kernel
+/// fuses.
 [[nodiscard]] int deepest_pass(const v1::BenchRequest& request);
 
-/// Those that the request leaves open, at least one.
+/// The variants that the request allows. There is at least one.
 [[nodiscard]] std::vector<Variant> variants_for(const v1::BenchRequest& request,
                                                 const VariantChoices& choices);
 
-/// So many passes of so many sweeps.
+/// `count` passes of `sweeps` sweeps each.
 struct Passes {
   int sweeps;
   std::uint32_t count;
@@ -39,8 +40,8 @@ struct Passes {
   friend bool operator==(const Passes&, const Passes&) = default;
 };
 
-/// Whole passes, then ever shallower ones for the steps that are left. Only a single sweep computes
+/// Full passes, then ever shallower ones for the steps that are left. Only a single sweep computes
 /// the norm, so with it the last pass is one.
 [[nodiscard]] std::vector<Passes> schedule_of(std::uint32_t steps, int sweeps, bool with_norm);
 
-}  // namespace preheat::kernels
+}  // namespace preheat::kernels::stencil

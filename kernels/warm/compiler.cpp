@@ -8,7 +8,7 @@
 #include "kernels/warm/cuda_driver.h"
 #include "preheat/internal/compiler.pb.h"
 
-namespace preheat::kernels {
+namespace preheat::kernels::warm {
 namespace {
 
 using Handle = CudaDriver::Handle;
@@ -62,7 +62,7 @@ void serve_compiles(Channel& parent) {
         try {
           parent.send(response);
         } catch (const Error&) {
-          std::_Exit(0);  // Nobody wants the answers any more.
+          std::_Exit(0);  // The parent has gone.
         }
       }).detach();
       next = {};
@@ -73,4 +73,4 @@ void serve_compiles(Channel& parent) {
   std::_Exit(0);  // Threads may still be inside the driver, whose exit handlers would race them.
 }
 
-}  // namespace preheat::kernels
+}  // namespace preheat::kernels::warm

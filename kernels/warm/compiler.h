@@ -3,9 +3,9 @@
 
 #include "common/channel.h"
 
-namespace preheat::kernels {
+namespace preheat::kernels::warm {
 
-/// Answers each CompileRequest from a thread of its own. Ends the process when the parent hangs up.
+/// Serves each CompileRequest from a thread of its own. Ends the process when the parent hangs up.
 [[noreturn]] void serve_compiles(Channel& parent);
 
-}  // namespace preheat::kernels
+}  // namespace preheat::kernels::warm

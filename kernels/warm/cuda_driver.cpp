@@ -2,7 +2,7 @@
 
 #include <dlfcn.h>
 
-namespace preheat::kernels {
+namespace preheat::kernels::warm {
 
 CudaDriver::CudaDriver() : library_(dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL)) {
   if (library_ == nullptr) fail(Fault::unavailable, "cannot load NVIDIA's driver: {}", dlerror());
@@ -36,4 +36,4 @@ void CudaDriver::check(int status, const char* function) const {
        status);
 }
 
-}  // namespace preheat::kernels
+}  // namespace preheat::kernels::warm

@@ -6,14 +6,15 @@
 
 #include "common/error.h"
 
-namespace preheat::kernels {
+namespace preheat::kernels::warm {
 
 class CudaDriver {
  public:
   /// A context, library, module, function or linker.
   using Handle = void*;
 
-  /// Loads and initializes it, for good. Throws Fault::unavailable, as every call here does.
+  /// Loads and initializes it, and never unloads it. Throws Fault::unavailable, as every call here
+  /// does.
   CudaDriver();
 
   /// The arguments must have exactly the types of the function's parameters.
@@ -22,7 +23,7 @@ class CudaDriver {
     check(reinterpret_cast<int (*)(Arguments...)>(symbol(function))(arguments...), function);
   }
 
-  /// For a function whose first parameter receives the answer.
+  /// For a function whose first parameter receives the result.
   template <typename Value, typename... Arguments>
   [[nodiscard]] Value get(const char* function, Arguments... arguments) const {
     Value value{};
@@ -43,4 +44,4 @@ class CudaDriver {
   void* library_;
 };
 
-}  // namespace preheat::kernels
+}  // namespace preheat::kernels::warm

@@ -9,8 +9,8 @@
 
 #include <cub/device/device_reduce.cuh>
 
-#include "kernels/backend/gpu/plain.cuh"
-#include "kernels/backend/gpu/resources.cuh"
+#include "kernels/gpu/plain.cuh"
+#include "kernels/gpu/resources.cuh"
 
 namespace preheat::kernels::gpu {
 namespace {
@@ -31,7 +31,7 @@ double median_seconds(Stream stream, int samples, const Work& work) {
 }
 
 template <typename Real>
-Memory filled_array(std::int64_t count, Stream stream) {
+backend::Memory filled_array(std::int64_t count, Stream stream) {
   auto memory = device_memory(count * sizeof(Real), stream);
   fill_segment_kernel<Real><<<plain_blocks(count), plain_threads, 0, stream>>>(
       {static_cast<Real*>(memory.get()), count, 0});
@@ -55,7 +55,7 @@ double cub_sum_rate(int count, Stream stream) {
 
   Real total = 0;
   check(cudaMemcpy(&total, output.get(), sizeof total, cudaMemcpyDeviceToHost), "read the sum");
-  const auto exact = static_cast<double>(running_total(count) - running_total(0));
+  const auto exact = static_cast<double>(backend::running_total(count) - backend::running_total(0));
   if (!(std::abs(total / exact - 1) < 1e-4)) throw std::runtime_error("CUB's sum is wrong");
   return static_cast<double>(count) * sizeof(Real) / seconds;
 }

@@ -6,9 +6,9 @@
 #include <vector>
 
 #include "common/error.h"
-#include "kernels/backend/cpu/cpu_device.h"
-#include "kernels/backend/cpu/host_limits.h"
-#include "kernels/mpi/partition.h"
+#include "kernels/backend/host_limits.h"
+#include "kernels/backend/partition.h"
+#include "kernels/cpu/cpu_device.h"
 
 #ifdef __x86_64__
 #define WIDEST_VECTORS [[gnu::target_clones("avx512f", "avx2", "default")]]
@@ -35,7 +35,7 @@ WIDEST_VECTORS void scale(const double* from, double* to, std::uint64_t length) 
 }
 
 template <typename Work>
-double median_rate(Device& device, double bytes, const Work& work) {
+double median_rate(backend::Device& device, double bytes, const Work& work) {
   std::vector<double> rates(11);
   for (auto& rate : rates) {
     device.start_timer();
@@ -47,29 +47,32 @@ double median_rate(Device& device, double bytes, const Work& work) {
 }
 
 int measure() {
-  const auto processor = find_processor();
-  const auto plan = plan_threads(processor.cores, {.quota = cpu_quota()});
-  CpuDevice device(processor.model, plan);
+  const auto processor = cpu::find_processor();
+  const auto plan = cpu::plan_threads(processor.cores, {.quota = backend::cpu_quota()});
+  cpu::CpuDevice device(processor.model, plan);
   constexpr double bytes = count * sizeof(double);
   const auto first = device.allocate(count * sizeof(double));
   const auto second = device.allocate(count * sizeof(double));
   auto* from = static_cast<double*>(first.get());
   auto* to = static_cast<double*>(second.get());
-  for (auto* array : {from, to}) device.fp64().fill(Segment<double>{array, count, 0});
+  for (auto* array : {from, to})
+    device.fp64().arrays.fill(backend::Segment<double>{array, count, 0});
 
   const auto in_parallel = [&](const auto& work) {
 #pragma omp parallel for num_threads(plan.threads) schedule(static)
     for (int thread = 0; thread < plan.threads; ++thread) {
-      work(thread, part_of(count, plan.threads, thread));
+      work(thread, backend::part_of(count, plan.threads, thread));
     }
   };
   std::vector<double> sums(plan.threads);
   const double sum_rate = median_rate(device, bytes, [&] {
-    in_parallel(
-        [&](int thread, Part part) { sums[thread] = sum_of(from + part.first, part.count); });
+    in_parallel([&](int thread, backend::Part part) {
+      sums[thread] = sum_of(from + part.first, part.count);
+    });
   });
   const double scale_rate = median_rate(device, 2 * bytes, [&] {
-    in_parallel([&](int, Part part) { scale(from + part.first, to + part.first, part.count); });
+    in_parallel(
+        [&](int, backend::Part part) { scale(from + part.first, to + part.first, part.count); });
   });
   if (sums[0] <= 0 || to[count - 1] != 3 * from[count - 1]) {
     fail(Fault::unavailable, "the loops gave a wrong answer");

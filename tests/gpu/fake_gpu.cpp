@@ -24,7 +24,7 @@
 
 #include "common/text.h"
 #include "common/units.h"
-#include "kernels/backend/cpu/cpu_device.h"
+#include "kernels/cpu/cpu_device.h"
 
 namespace preheat::kernels {
 namespace {
@@ -93,111 +93,172 @@ class Pace {
   Seconds simulated_{};
 };
 
+/// What the kernels of one precision share: the fault, and the count of launches that triggers it.
+class Injector {
+ public:
+  Injector(std::string fault, Pace& pace) : fault_(std::move(fault)), pace_(pace) {}
+
+  [[nodiscard]] bool has(std::string_view fault) const { return fault_ == fault; }
+  [[nodiscard]] bool strikes_now(std::string_view fault) const {
+    return has(fault) && launches_ == 3;
+  }
+  [[nodiscard]] Pace& pace() const { return pace_; }
+
+  void count_launch() {
+    ++launches_;
+    if (strikes_now("failed_launch")) throw std::runtime_error("the GPU fell off the bus");
+    if (strikes_now("crash")) std::raise(SIGKILL);
+    while (strikes_now("hang")) pause();
+  }
+
+  template <typename Real, typename Work>
+  void read(backend::Segment<Real>& segment, const Work& work, int arrays = 1, int operations = 0) {
+    count_launch();
+    if (has("skipped_element")) --segment.count;
+    pace_.run([&] {
+      work();
+      const double bytes = static_cast<double>(segment.count) * sizeof(Real);
+      return Pace::Cost{arrays * bytes, operations * bytes / 4};
+    });
+  }
+
+ private:
+  std::string fault_;
+  Pace& pace_;
+  int launches_ = 0;
+};
+
 template <typename Real>
-class FaultyKernels final : public CpuKernels<Real> {
-  using Sound = CpuKernels<Real>;
+class FaultyArrays final : public cpu::ArrayKernels<Real> {
+  using Sound = cpu::ArrayKernels<Real>;
 
  public:
-  FaultyKernels(std::string fault, Pace& pace) : Sound(1), fault_(std::move(fault)), pace_(pace) {}
+  explicit FaultyArrays(Injector& injector) : Sound(1), injector_(injector) {}
 
-  using Sound::fill;
-  void fill(Segment<Real> segment) override {
+  void fill(backend::Segment<Real> segment) override {
     Sound::fill(segment);
-    if (fault_ == "flipped_element") flip_last_bit(segment.elements[segment.count / 2]);
+    if (injector_.has("flipped_element")) flip_last_bit(segment.elements[segment.count / 2]);
   }
 
-  void start_fold(Fold fold, Segment<Real> segment) override {
-    read(segment, [&] { Sound::start_fold(fold, segment); });
+ private:
+  Injector& injector_;
+};
+
+template <typename Real>
+class FaultyReduce final : public cpu::ReduceKernels<Real> {
+  using Sound = cpu::ReduceKernels<Real>;
+
+ public:
+  explicit FaultyReduce(Injector& injector) : Sound(1), injector_(injector) {}
+
+  void start_fold(backend::Fold fold, backend::Segment<Real> segment) override {
+    injector_.read(segment, [&] { Sound::start_fold(fold, segment); });
   }
 
-  void start_dot(Segment<Real> segment, const Real* factors) override {
-    read(
-        segment, [&] { Sound::start_dot(segment, factors); }, 2);
+  void start_dot(backend::Segment<Real> segment, const Real* factors) override {
+    const auto work = [&] { Sound::start_dot(segment, factors); };
+    injector_.read(segment, work, 2);
   }
 
-  void start_chained_sum(Segment<Real> segment, int links) override {
-    read(
-        segment, [&] { Sound::start_chained_sum(segment, links); }, 1, 2 * links);
+  void start_exact_sum(backend::Segment<Real> segment) override {
+    injector_.read(segment, [&] { Sound::start_exact_sum(segment); });
   }
 
-  void start_exact_sum(Segment<Real> segment) override {
-    read(segment, [&] { Sound::start_exact_sum(segment); });
-  }
+ private:
+  Injector& injector_;
+};
+
+template <typename Real>
+class FaultyStencil final : public cpu::StencilKernels<Real> {
+  using Sound = cpu::StencilKernels<Real>;
+
+ public:
+  explicit FaultyStencil(Injector& injector) : Sound(1), injector_(injector) {}
 
   [[nodiscard]] std::vector<std::string> shapes(int /*sweeps*/, bool /*is_3d*/) const override {
     if (!has_variants()) return {"sound blocks"};
     return {"slow blocks", "fast blocks"};
   }
 
-  void run_pass(Tile<Real> from, Real* to, const Pass& pass) override {
-    count_launch();
-    if (fault_ == "lost_sweep" && launches_ == 3) return;
-    pace_.run([&] {
+  void run_pass(backend::Tile<Real> from, Real* to, const stencil::Pass& pass) override {
+    injector_.count_launch();
+    if (injector_.strikes_now("lost_sweep")) return;
+    injector_.pace().run([&] {
       Sound::run_pass(from, to, pass);
       const int waste = has_variants() && pass.shape == 0 ? 2 : 1;
-      return Pace::Cost{2 * waste * bytes_of(from.width * from.height * from.depth)};
+      const auto cells = static_cast<double>(from.width * from.height * from.depth);
+      return Pace::Cost{2 * waste * cells * sizeof(Real)};
     });
-    if (fault_ == "flipped_cell" && launches_ == 3) flip_last_bit(to[5]);
-    if (fault_ == "wrong_arithmetic") to[0] += 1;
+    if (injector_.strikes_now("flipped_cell")) flip_last_bit(to[5]);
+    if (injector_.has("wrong_arithmetic")) to[0] += 1;
   }
 
   [[nodiscard]] double squared_norm() override {
-    return Sound::squared_norm() * (fault_ == "wrong_norm" ? 1.01 : 1);
+    return Sound::squared_norm() * (injector_.has("wrong_norm") ? 1.01 : 1);
   }
 
-  void copy(Tile<Real> from, Tile<Real> to) override {
+  void copy(backend::Tile<Real> from, backend::Tile<Real> to) override {
     Sound::copy(from, to);
-    if (fault_ == "broken_halo") to.cells[to.width / 2] += 1;
+    if (injector_.has("broken_halo")) to.cells[to.width / 2] += 1;
+  }
+
+  void reference_sweep(backend::Tile<Real> from, Real* to) override {
+    Sound::reference_sweep(from, to);
+    if (injector_.has("wrong_arithmetic")) to[0] += 1;
+  }
+
+ private:
+  Injector& injector_;
+};
+
+template <typename Real>
+class FaultyProbes final : public cpu::ProbeKernels<Real> {
+  using Sound = cpu::ProbeKernels<Real>;
+
+ public:
+  explicit FaultyProbes(Injector& injector) : Sound(1), injector_(injector) {}
+
+  void start_chained_sum(backend::Segment<Real> segment, int links) override {
+    const auto work = [&] { Sound::start_chained_sum(segment, links); };
+    injector_.read(segment, work, 1, 2 * links);
   }
 
   double start_chains(int batches) override {
-    count_launch();
+    injector_.count_launch();
     // A simulated batch stands for far more work than the CPU does for it.
     constexpr double simulated_batch = 1e10;
+    auto& pace = injector_.pace();
     double operations = 0;
-    pace_.run([&] {
-      operations = Sound::start_chains(pace_.is_simulated() ? 1 : batches);
-      if (pace_.is_simulated()) operations = simulated_batch * batches;
+    pace.run([&] {
+      operations = Sound::start_chains(pace.is_simulated() ? 1 : batches);
+      if (pace.is_simulated()) operations = simulated_batch * batches;
       return Pace::Cost{.fp32_operations = operations * sizeof(Real) / sizeof(float)};
     });
     return operations;
   }
 
   [[nodiscard]] std::uint64_t take_wrong_chains() override {
-    return Sound::take_wrong_chains() + (fault_ == "wrong_chain" ? 1 : 0);
-  }
-
-  void reference_sweep(Tile<Real> from, Real* to) override {
-    Sound::reference_sweep(from, to);
-    if (fault_ == "wrong_arithmetic") to[0] += 1;
+    return Sound::take_wrong_chains() + (injector_.has("wrong_chain") ? 1 : 0);
   }
 
  private:
-  static double bytes_of(std::int64_t values) { return static_cast<double>(values) * sizeof(Real); }
-
-  template <typename Work>
-  void read(Segment<Real>& segment, const Work& work, int arrays = 1, int operations = 0) {
-    count_launch();
-    if (fault_ == "skipped_element") --segment.count;
-    pace_.run([&] {
-      work();
-      return Pace::Cost{arrays * bytes_of(segment.count), operations * bytes_of(segment.count) / 4};
-    });
-  }
-
-  void count_launch() {
-    if (++launches_ != 3) return;
-    if (fault_ == "failed_launch") throw std::runtime_error("the GPU fell off the bus");
-    if (fault_ == "crash") std::raise(SIGKILL);
-    while (fault_ == "hang") pause();
-  }
-
-  std::string fault_;
-  Pace& pace_;
-  int launches_ = 0;
+  Injector& injector_;
 };
 
-class FakeGpu final : public CpuDevice {
+template <typename Real>
+struct FaultyKernels {
+  FaultyKernels(const std::string& fault, Pace& pace) : injector(fault, pace) {}
+
+  [[nodiscard]] backend::KernelSet<Real> as_set() { return {arrays, probes, reduce, stencil}; }
+
+  Injector injector;
+  FaultyArrays<Real> arrays{injector};
+  FaultyProbes<Real> probes{injector};
+  FaultyReduce<Real> reduce{injector};
+  FaultyStencil<Real> stencil{injector};
+};
+
+class FakeGpu final : public cpu::CpuDevice {
  public:
   FakeGpu(int index, const std::string& fault)
       : CpuDevice("", {}),
@@ -209,7 +270,7 @@ class FakeGpu final : public CpuDevice {
     if (fault == "no_context") throw std::runtime_error("the GPU is busy");
   }
 
-  [[nodiscard]] DeviceFacts facts() const override {
+  [[nodiscard]] backend::DeviceFacts facts() const override {
     return {"Fake GPU", "GPU-fake-" + std::to_string(index_), 1e12, "fake", has_variants()};
   }
 
@@ -220,13 +281,13 @@ class FakeGpu final : public CpuDevice {
   }
 
   void load_kernels() override {
-    if (fault_ == "no_code") throw NoCodeForGpu("this build has no code for sm_999");
+    if (fault_ == "no_code") throw backend::NoCodeForGpu("this build has no code for sm_999");
   }
 
-  [[nodiscard]] Memory allocate(std::uint64_t bytes) override {
+  [[nodiscard]] backend::Memory allocate(std::uint64_t bytes) override {
     if (fault_ == "no_memory" || bytes > free_bytes())
       throw std::runtime_error("the GPU is out of memory");
-    auto memory = CpuDevice::allocate(bytes);
+    auto memory = cpu::CpuDevice::allocate(bytes);
     allocations_[static_cast<const char*>(memory.get())] = bytes;
     return {memory.release(), [this, release = memory.get_deleter()](void* address) {
               allocations_.erase(static_cast<const char*>(address));
@@ -234,20 +295,20 @@ class FakeGpu final : public CpuDevice {
             }};
   }
 
-  [[nodiscard]] Memory allocate_staging(std::uint64_t bytes) override {
-    return CpuDevice::allocate(bytes);
+  [[nodiscard]] backend::Memory allocate_staging(std::uint64_t bytes) override {
+    return cpu::CpuDevice::allocate(bytes);
   }
 
   [[nodiscard]] int peer_count() const override { return selected_gpu() ? 0 : gpu_count() - 1; }
 
-  [[nodiscard]] PeerMemory allocate_on_peer(int peer, std::uint64_t bytes) override {
+  [[nodiscard]] backend::PeerMemory allocate_on_peer(int peer, std::uint64_t bytes) override {
     return {"GPU-fake-" + std::to_string(peer < index_ ? peer : peer + 1), false,
-            CpuDevice::allocate(bytes)};
+            cpu::CpuDevice::allocate(bytes)};
   }
 
-  void copy_in(Queue queue, void* to, const void* from, std::uint64_t bytes) override {
+  void copy_in(backend::Queue queue, void* to, const void* from, std::uint64_t bytes) override {
     pace_.run([&] {
-      CpuDevice::copy_in(queue, to, from, bytes);
+      cpu::CpuDevice::copy_in(queue, to, from, bytes);
       const auto moved = static_cast<double>(bytes);
       return owns(to) && owns(from) ? Pace::Cost{2 * moved} : Pace::Cost{.link_bytes = moved};
     });
@@ -256,8 +317,8 @@ class FakeGpu final : public CpuDevice {
     if (fault_ == "broken_copy") static_cast<unsigned char*>(to)[bytes / 2] += 1;
   }
 
-  [[nodiscard]] Kernels<float>& fp32() override { return fp32_; }
-  [[nodiscard]] Kernels<double>& fp64() override { return fp64_; }
+  [[nodiscard]] backend::KernelSet<float> fp32() override { return fp32_.as_set(); }
+  [[nodiscard]] backend::KernelSet<double> fp64() override { return fp64_.as_set(); }
 
  private:
   [[nodiscard]] Seconds now() const override { return pace_.now(); }
@@ -276,14 +337,14 @@ class FakeGpu final : public CpuDevice {
   std::map<const char*, std::uint64_t> allocations_;
 };
 
-class FakeDriver final : public Driver {
+class FakeDriver final : public backend::Driver {
  public:
   [[nodiscard]] int start() override {
     if (gpu_count() == 0) throw std::runtime_error("no GPU is visible");
     return selected_gpu() ? 1 : gpu_count();
   }
 
-  [[nodiscard]] std::unique_ptr<Device> open(int index) override {
+  [[nodiscard]] std::unique_ptr<backend::Device> open(int index) override {
     index = selected_gpu().value_or(index);
     const int faulty =
         parse_number<int>(setting("FAKE_GPU_FAULTY_INDEX")).value_or(gpu_count() - 1);
@@ -294,7 +355,7 @@ class FakeDriver final : public Driver {
 }  // namespace
 }  // namespace preheat::kernels
 
-preheat::kernels::Driver* preheat_driver_1() {
+preheat::kernels::backend::Driver* preheat_driver_2() {
   static preheat::kernels::FakeDriver driver;
   return &driver;
 }

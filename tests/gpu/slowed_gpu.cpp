@@ -8,31 +8,33 @@ namespace {
 
 constexpr double kept_speed = 0.85;
 
-class SlowedGpu final : public Device {
+class SlowedGpu final : public backend::Device {
  public:
-  explicit SlowedGpu(std::unique_ptr<Device> real) : real_(std::move(real)) {}
+  explicit SlowedGpu(std::unique_ptr<backend::Device> real) : real_(std::move(real)) {}
 
   [[nodiscard]] std::chrono::duration<double> stop_timer() override {
     return real_->stop_timer() / kept_speed;
   }
 
-  [[nodiscard]] DeviceFacts facts() const override { return real_->facts(); }
+  [[nodiscard]] backend::DeviceFacts facts() const override { return real_->facts(); }
   [[nodiscard]] std::uint64_t free_bytes() const override { return real_->free_bytes(); }
   void load_kernels() override { real_->load_kernels(); }
   void launch_empty_kernel() override { real_->launch_empty_kernel(); }
-  [[nodiscard]] Memory allocate(std::uint64_t bytes) override { return real_->allocate(bytes); }
-  [[nodiscard]] Memory allocate_staging(std::uint64_t bytes) override {
+  [[nodiscard]] backend::Memory allocate(std::uint64_t bytes) override {
+    return real_->allocate(bytes);
+  }
+  [[nodiscard]] backend::Memory allocate_staging(std::uint64_t bytes) override {
     return real_->allocate_staging(bytes);
   }
   [[nodiscard]] int peer_count() const override { return real_->peer_count(); }
-  [[nodiscard]] PeerMemory allocate_on_peer(int peer, std::uint64_t bytes) override {
+  [[nodiscard]] backend::PeerMemory allocate_on_peer(int peer, std::uint64_t bytes) override {
     return real_->allocate_on_peer(peer, bytes);
   }
-  void copy_in(Queue queue, void* to, const void* from, std::uint64_t bytes) override {
+  void copy_in(backend::Queue queue, void* to, const void* from, std::uint64_t bytes) override {
     real_->copy_in(queue, to, from, bytes);
   }
-  void order(Queue first, Queue then) override { real_->order(first, then); }
-  void wait_for(Queue queue) override { real_->wait_for(queue); }
+  void order(backend::Queue first, backend::Queue then) override { real_->order(first, then); }
+  void wait_for(backend::Queue queue) override { real_->wait_for(queue); }
   [[nodiscard]] std::function<void()> record(std::function<void()> launches) override {
     return real_->record(std::move(launches));
   }
@@ -42,28 +44,28 @@ class SlowedGpu final : public Device {
   [[nodiscard]] std::chrono::duration<double> take_stopwatch() override {
     return real_->take_stopwatch() / kept_speed;
   }
-  [[nodiscard]] Kernels<float>& fp32() override { return real_->fp32(); }
-  [[nodiscard]] Kernels<double>& fp64() override { return real_->fp64(); }
+  [[nodiscard]] backend::KernelSet<float> fp32() override { return real_->fp32(); }
+  [[nodiscard]] backend::KernelSet<double> fp64() override { return real_->fp64(); }
 
  private:
-  std::unique_ptr<Device> real_;
+  std::unique_ptr<backend::Device> real_;
 };
 
-class SlowedDriver final : public Driver {
+class SlowedDriver final : public backend::Driver {
  public:
   [[nodiscard]] int start() override { return real_.start(); }
-  [[nodiscard]] std::unique_ptr<Device> open(int index) override {
+  [[nodiscard]] std::unique_ptr<backend::Device> open(int index) override {
     return std::make_unique<SlowedGpu>(real_.open(index));
   }
 
  private:
-  Driver& real_ = load_driver("real-cuda");
+  backend::Driver& real_ = backend::load_driver("real-cuda");
 };
 
 }  // namespace
 }  // namespace preheat::kernels
 
-preheat::kernels::Driver* preheat_driver_1() {
+preheat::kernels::backend::Driver* preheat_driver_2() {
   static preheat::kernels::SlowedDriver driver;
   return &driver;
 }

@@ -25,5 +25,5 @@ def test_the_kernels_compile_for_gfx942(tmp_path):
     command += ["--rocm-path=/usr", "--hip-version=5.2.21153"]
     command += [f"--hip-device-lib-path={libraries[0]}", "-std=c++17", "-O3", "-fno-slp-vectorize"]
     command += ['-DPREHEAT_HIP_TARGETS="gfx942"', f"-I{SOURCES}", "-o", assembly]
-    subprocess.run([*command, SOURCES / "kernels/backend/gpu/gpu_device.cu"], check=True)
+    subprocess.run([*command, SOURCES / "kernels/gpu/gpu_device.cu"], check=True)
     assert "v_pk_fma_f32" in assembly.read_text(), "its fp32 peak needs packed multiply-adds"

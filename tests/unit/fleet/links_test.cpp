@@ -7,7 +7,7 @@
 #include "kernels/links/diagnosis.h"
 #include "kernels/links/schedule.h"
 
-namespace preheat::kernels {
+namespace preheat::kernels::links {
 namespace {
 
 using testing::ElementsAre;
@@ -100,4 +100,4 @@ TEST(Diagnose, OneLinkHasNothingToBeHeldAgainst) {
 }
 
 }  // namespace
-}  // namespace preheat::kernels
+}  // namespace preheat::kernels::links

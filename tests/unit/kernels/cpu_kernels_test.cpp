@@ -7,10 +7,10 @@
 #include <hwy/targets.h>
 #include <rapidcheck.h>
 
-#include "kernels/backend/cpu/cpu_device.h"
-#include "kernels/backend/cpu/vector_kernels.h"
 #include "kernels/backend/patterns.h"
-#include "kernels/roofline/probes.h"
+#include "kernels/cpu/cpu_device.h"
+#include "kernels/cpu/vector_kernels.h"
+#include "kernels/probes/probes.h"
 #include "kernels/stencil/light_cone.h"
 #include "tests/unit/kernels/generators.h"
 
@@ -29,7 +29,8 @@ void for_each_instruction_set(const std::function<void()>& check) {
 
 TEST(Patterns, ElementsAreSmallPositiveWholeNumbers) {
   EXPECT_TRUE(rc::check([] {
-    const auto element = array_element<double>(any_from(0, longest_exact_array - 1));
+    const auto element =
+        backend::array_element<double>(any_from(0, backend::longest_exact_array - 1));
     RC_ASSERT(element >= 1 && element <= 511 && element == std::floor(element));
   }));
 }
@@ -38,26 +39,28 @@ TEST(Patterns, APlainSumOfMixedElementsDependsOnTheOrder) {
   double forwards = 0;
   double backwards = 0;
   for (int index = 0; index < 1000; ++index) {
-    forwards += MixedElement<double>(index).value();
-    backwards += MixedElement<double>(999 - index).value();
+    forwards += backend::MixedElement<double>(index).value();
+    backwards += backend::MixedElement<double>(999 - index).value();
   }
   EXPECT_NE(forwards, backwards);
 }
 
 TEST(Patterns, TheDigestSeesEveryBitAndThePosition) {
-  const auto value = initial_cell<double>(3, 4);
+  const auto value = backend::initial_cell<double>(3, 4);
   for (int bit = 0; bit < 64; ++bit) {
     const auto flipped = std::bit_cast<double>(std::bit_cast<std::uint64_t>(value) ^ (1ULL << bit));
-    EXPECT_NE(digest_term(flipped, 3, 4), digest_term(value, 3, 4));
+    EXPECT_NE(backend::digest_term(flipped, 3, 4), backend::digest_term(value, 3, 4));
   }
-  EXPECT_NE(digest_term(value, 4, 3), digest_term(value, 3, 4));
+  EXPECT_NE(backend::digest_term(value, 4, 3), backend::digest_term(value, 3, 4));
 }
 
 TEST(LightCone, ASingleCellBecomesTheMeanOfItsRing) {
-  const double mean = ((initial_cell<double>(-1, 0) + initial_cell<double>(1, 0)) +
-                       (initial_cell<double>(0, -1) + initial_cell<double>(0, 1))) /
-                      4;
-  EXPECT_EQ(expected_digest<double>({.steps = 5}, {.end = {1, 1, 1}}), digest_term(mean, 0, 0));
+  const double mean =
+      ((backend::initial_cell<double>(-1, 0) + backend::initial_cell<double>(1, 0)) +
+       (backend::initial_cell<double>(0, -1) + backend::initial_cell<double>(0, 1))) /
+      4;
+  EXPECT_EQ(stencil::expected_digest<double>({.steps = 5}, {.end = {1, 1, 1}}),
+            backend::digest_term(mean, 0, 0));
 }
 
 template <typename Real>
@@ -68,25 +71,27 @@ TYPED_TEST_SUITE(CpuKernelsTest, Precisions, );
 TYPED_TEST(CpuKernelsTest, TheSumIsExact) {
   for_each_instruction_set([] {
     EXPECT_TRUE(rc::check([] {
-      CpuDevice device("", {.threads = static_cast<int>(any_from(1, 2))});
+      cpu::CpuDevice device("", {.threads = static_cast<int>(any_from(1, 2))});
       const auto count = any_from(1, std::int64_t{1} << any_from(1, 18));
-      const auto first = any_from(0, longest_exact_array - count);
+      const auto first = any_from(0, backend::longest_exact_array - count);
       const auto memory = device.allocate(count * sizeof(TypeParam));
-      const Segment<TypeParam> segment{static_cast<TypeParam*>(memory.get()), count, first};
-      auto& kernels = kernels_of<TypeParam>(device);
-      kernels.fill(segment);
-      kernels.start_sum(segment);
-      RC_ASSERT(kernels.finish_sum() ==
-                static_cast<double>(running_total(first + count) - running_total(first)));
-      RC_ASSERT(kernels.count_altered(segment) == 0U);
+      const backend::Segment<TypeParam> segment{static_cast<TypeParam*>(memory.get()), count,
+                                                first};
+      const auto kernels = backend::kernels_of<TypeParam>(device);
+      kernels.arrays.fill(segment);
+      kernels.reduce.start_fold(backend::Fold::sum, segment);
+      RC_ASSERT(kernels.reduce.finish_fold() ==
+                static_cast<double>(backend::running_total(first + count) -
+                                    backend::running_total(first)));
+      RC_ASSERT(kernels.arrays.count_altered(segment) == 0U);
     }));
   });
 }
 
 TYPED_TEST(CpuKernelsTest, ChainsEndRightAndAWrongStartLastsToTheEnd) {
   for_each_instruction_set([] {
-    const auto& vectors = vector_kernels<TypeParam>();
-    auto chains = make_chains<TypeParam>(vectors.fuses);
+    const auto& vectors = cpu::vector_kernels<TypeParam>();
+    auto chains = probes::make_chains<TypeParam>(vectors.fuses);
     EXPECT_EQ(vectors.chains(chains), 0);
     chains.starts[5] *= TypeParam{1.0001F};
     EXPECT_EQ(vectors.chains(chains), vectors.lanes);
@@ -94,12 +99,12 @@ TYPED_TEST(CpuKernelsTest, ChainsEndRightAndAWrongStartLastsToTheEnd) {
 }
 
 TEST(Probes, GiveARateForEachSample) {
-  CpuDevice device("", {.threads = 2});
-  const auto link = probe_host_link(device, HostMemory::pageable, 3, 4099);
+  cpu::CpuDevice device("", {.threads = 2});
+  const auto link = probes::probe_host_link(device, probes::HostMemory::pageable, 3, 4099);
   for (const auto& probe :
-       {probe_arithmetic<float>(device, 3, Seconds(1e-4)), probe_device_copy(device, 3, 3'000'001),
-        link.to_device, link.to_host}) {
-    EXPECT_EQ(probe.objection, "");
+       {probes::probe_arithmetic<float>(device, 3, Seconds(1e-4)),
+        probes::probe_device_copy(device, 3, 3'000'001), link.to_device, link.to_host}) {
+    EXPECT_EQ(probe.failure, "");
     EXPECT_EQ(std::ranges::count_if(probe.rates, [](double rate) { return rate > 0; }), 3);
   }
 }

@@ -13,12 +13,13 @@
 #include "common/file.h"
 #include "common/scratch_directory.h"
 #include "common/units.h"
-#include "kernels/backend/cpu/cores.h"
-#include "kernels/backend/cpu/host_limits.h"
-#include "kernels/roofline/limit.h"
+#include "kernels/backend/host_limits.h"
+#include "kernels/cpu/cores.h"
 #include "kernels/run/capacity.h"
-#include "kernels/run/figures.h"
+#include "kernels/run/defaults.h"
+#include "kernels/run/limit.h"
 #include "kernels/run/spill.h"
+#include "kernels/run/spread.h"
 #include "kernels/run/tuning.h"
 #include "kernels/stencil/decomposition.h"
 #include "kernels/stencil/variant.h"
@@ -39,21 +40,21 @@ Number any_below(Number end) {
 TEST(Decomposition, BlocksCoverTheGridAndRoutesPairUp) {
   EXPECT_TRUE(rc::check([] {
     const int axes = 2 + any_below(2);
-    const StencilProblem problem{
+    const stencil::StencilProblem problem{
         {1 + any_below(200), 1 + any_below(40), axes == 3 ? 1 + any_below(9) : 1}, axes};
     const int ranks = 1 + any_below(12);
     const int sweeps = 1 + any_below(12);
-    const auto rank_grid = arrange_ranks(problem, ranks);
-    RC_ASSERT(Box{.end = rank_grid}.cells() == ranks);
+    const auto rank_grid = stencil::arrange_ranks(problem, ranks);
+    RC_ASSERT(stencil::Box{.end = rank_grid}.cells() == ranks);
     std::int64_t cells = 0;
     for (int rank = 0; rank < ranks; ++rank) {
-      const auto block = block_of(problem, rank_grid, rank);
-      const auto [interior, rim] = overlap_of(problem, block, sweeps, 4);
+      const auto block = stencil::block_of(problem, rank_grid, rank);
+      const auto [interior, rim] = stencil::overlap_of(problem, block, sweeps, 4);
       cells += interior.cells();
       for (const auto& side : rim) cells += side.cells();
-      for (const auto& route : routes_of(problem, rank_grid, rank, sweeps)) {
-        const auto others = routes_of(problem, rank_grid, route.neighbour, sweeps);
-        const auto back = std::ranges::find(others, rank, &Route::neighbour);
+      for (const auto& route : stencil::routes_of(problem, rank_grid, rank, sweeps)) {
+        const auto others = stencil::routes_of(problem, rank_grid, route.neighbour, sweeps);
+        const auto back = std::ranges::find(others, rank, &stencil::Route::neighbour);
         RC_ASSERT(back != others.end() && back->sent == route.received);
         RC_ASSERT(interior.empty() || interior.grown(sweeps, axes).within(route.received).empty());
       }
@@ -63,29 +64,32 @@ TEST(Decomposition, BlocksCoverTheGridAndRoutesPairUp) {
 }
 
 TEST(Decomposition, RanksAreArrangedToExchangeLeast) {
-  EXPECT_EQ(arrange_ranks({{4096, 4096, 1}}, 2), (Extent{1, 2, 1}));
-  EXPECT_EQ(arrange_ranks({{4096, 4096, 1}}, 16), (Extent{4, 4, 1}));
-  EXPECT_EQ(arrange_ranks({{4096, 3, 1}}, 5), (Extent{5, 1, 1}));
-  EXPECT_EQ(arrange_ranks({{768, 768, 768}, 3}, 8), (Extent{2, 2, 2}));
+  EXPECT_EQ(stencil::arrange_ranks({{4096, 4096, 1}}, 2), (stencil::Extent{1, 2, 1}));
+  EXPECT_EQ(stencil::arrange_ranks({{4096, 4096, 1}}, 16), (stencil::Extent{4, 4, 1}));
+  EXPECT_EQ(stencil::arrange_ranks({{4096, 3, 1}}, 5), (stencil::Extent{5, 1, 1}));
+  EXPECT_EQ(stencil::arrange_ranks({{768, 768, 768}, 3}, 8), (stencil::Extent{2, 2, 2}));
 }
 
 TEST(Decomposition, RowsAreAlignedAndLeaveRoomForTheHalo) {
-  EXPECT_EQ(Layout({.end = {30, 1, 1}}, 2, 1, 4).layer_bytes(), 128);
-  EXPECT_EQ(Layout({.end = {31, 1, 1}}, 2, 1, 4).layer_bytes(), 256);
-  EXPECT_EQ(Layout({.end = {14, 5, 1}}, 2, 1, 8).bytes(5), 128 * (1 + 7));
+  EXPECT_EQ(stencil::Layout({.end = {30, 1, 1}}, 2, 1, 4).layer_bytes(), 128);
+  EXPECT_EQ(stencil::Layout({.end = {31, 1, 1}}, 2, 1, 4).layer_bytes(), 256);
+  EXPECT_EQ(stencil::Layout({.end = {14, 5, 1}}, 2, 1, 8).bytes(5), 128 * (1 + 7));
 }
 
 TEST(Schedule, ShallowerPassesTakeWhatIsLeftAndTheNormEndsOnASingleSweep) {
-  EXPECT_THAT(schedule_of(103, 12, false),
-              ElementsAre(Passes{12, 8}, Passes{4, 1}, Passes{2, 1}, Passes{1, 1}));
-  EXPECT_THAT(schedule_of(8, 4, true), ElementsAre(Passes{4, 1}, Passes{2, 1}, Passes{1, 2}));
+  EXPECT_THAT(stencil::schedule_of(103, 12, false),
+              ElementsAre(stencil::Passes{12, 8}, stencil::Passes{4, 1}, stencil::Passes{2, 1},
+                          stencil::Passes{1, 1}));
+  EXPECT_THAT(stencil::schedule_of(8, 4, true),
+              ElementsAre(stencil::Passes{4, 1}, stencil::Passes{2, 1}, stencil::Passes{1, 2}));
 }
 
 TEST(Spill, KeepsMostOfTheAllowanceResidentAndNeverExceedsIt) {
   EXPECT_TRUE(rc::check([] {
-    const Buffers buffers{1 + any_below(1UL << 20), 128, any_below(1000UL), 1 + any_below(2UL)};
-    const Allowance allowance{100'000 + any_below(1UL << 28), true};
-    const auto plan = plan_spill(buffers, allowance);
+    const run::Buffers buffers{1 + any_below(1UL << 20), 128, any_below(1000UL),
+                               1 + any_below(2UL)};
+    const run::Allowance allowance{100'000 + any_below(1UL << 28), true};
+    const auto plan = run::plan_spill(buffers, allowance);
     RC_ASSERT(plan.resident_units + plan.spilled_units == buffers.units);
     RC_ASSERT(plan.need.device_bytes <= allowance.device_bytes);
     if (plan.spilled_units == 0) return;
@@ -96,10 +100,10 @@ TEST(Spill, KeepsMostOfTheAllowanceResidentAndNeverExceedsIt) {
 }
 
 TEST(Limit, TheHighestFloorIsTheBound) {
-  const auto limit = limit_of({.memory = Seconds(2), .network = Seconds(3)}, Seconds(4));
+  const auto limit = run::limit_of({.memory = Seconds(2), .network = Seconds(3)}, Seconds(4));
   EXPECT_EQ(limit.bound(), v1::Limit::NETWORK);
   EXPECT_EQ(limit.fraction_of_ceiling(), 0.75);
-  EXPECT_EQ(limit_of({.compute = Seconds(2), .overhead = Seconds(1)}, Seconds(4)).bound(),
+  EXPECT_EQ(run::limit_of({.compute = Seconds(2), .overhead = Seconds(1)}, Seconds(4)).bound(),
             v1::Limit::COMPUTE);
 }
 
@@ -110,7 +114,7 @@ TEST(Tuning, MeasuresOnceForEachSituationAndAgainAfterDamage) {
   const auto measurements_for = [&](const fs::path& place, const std::string& situation) {
     int count = 0;
     const auto measure = [&](std::size_t index) { return ++count, Seconds(index == 1 ? 1 : 2); };
-    EXPECT_EQ(choose_fastest(place, situation, choices, measure), 1);
+    EXPECT_EQ(run::choose_fastest(place, situation, choices, measure), 1);
     return count;
   };
   EXPECT_EQ(measurements_for(directory, "driver 1"), 3);
@@ -125,9 +129,9 @@ TEST(Tuning, MeasuresOnceForEachSituationAndAgainAfterDamage) {
   EXPECT_EQ(measurements_for("/dev/null/unwritable", "driver 1"), 3);
 }
 
-std::string refusal(const std::vector<Tenant>& tenants, const FreeMemory& free) {
+std::string refusal(const std::vector<run::RankNeed>& ranks, const run::FreeMemory& free) {
   try {
-    require_room(tenants, tenants[0].gpu_uuid, free);
+    run::require_room(ranks, ranks[0].gpu_uuid, free);
     return "";
   } catch (const Error& error) {
     EXPECT_EQ(error.fault(), Fault::bad_input);
@@ -136,8 +140,8 @@ std::string refusal(const std::vector<Tenant>& tenants, const FreeMemory& free) 
 }
 
 TEST(Capacity, OnlyRanksOnTheSameGpuAddUp) {
-  const MemoryNeed need{.device_bytes = 40 * gibibyte};
-  const FreeMemory free{64 * gibibyte, gibibyte};
+  const run::MemoryNeed need{.device_bytes = 40 * gibibyte};
+  const run::FreeMemory free{64 * gibibyte, gibibyte};
   EXPECT_EQ(refusal({{"GPU-a", need}, {"GPU-b", need}}, free), "");
   EXPECT_EQ(refusal({{"GPU-a", need}, {"GPU-b", need}, {"GPU-a", need}}, free),
             "the problem does not fit: 2 ranks together need 80.0 GiB of memory on GPU-a, and "
@@ -145,29 +149,29 @@ TEST(Capacity, OnlyRanksOnTheSameGpuAddUp) {
 }
 
 TEST(Capacity, StagingAndCpuRanksShareTheHost) {
-  const FreeMemory free{64 * gibibyte, 3 * gibibyte};
+  const run::FreeMemory free{64 * gibibyte, 3 * gibibyte};
   EXPECT_THAT(refusal({{"GPU-a", {1, 2 * gibibyte}}, {"GPU-b", {1, 2 * gibibyte}}}, free),
               HasSubstr("4.00 GiB of host memory"));
   EXPECT_THAT(refusal({{"", {1ULL << 63}}, {"", {1ULL << 63}}}, free),
               HasSubstr("more than 16.0 EiB of host memory"));
 }
 
-const std::vector<Core> five_cores{{0, 5}, {1, 6}, {2, 7}, {3, 8}, {4, 9}};
+const std::vector<cpu::Core> five_cores{{0, 5}, {1, 6}, {2, 7}, {3, 8}, {4, 9}};
 
 TEST(PlanThreads, RanksGetEqualAndSeparateCores) {
-  EXPECT_THAT(plan_threads(five_cores, {.position = 0, .sharers = 2}).cores,
-              ElementsAre(Core{0, 5}, Core{1, 6}));
-  EXPECT_THAT(plan_threads(five_cores, {.position = 1, .sharers = 2}).cores,
-              ElementsAre(Core{2, 7}, Core{3, 8}));
+  EXPECT_THAT(cpu::plan_threads(five_cores, {.position = 0, .ranks = 2}).cores,
+              ElementsAre(cpu::Core{0, 5}, cpu::Core{1, 6}));
+  EXPECT_THAT(cpu::plan_threads(five_cores, {.position = 1, .ranks = 2}).cores,
+              ElementsAre(cpu::Core{2, 7}, cpu::Core{3, 8}));
 }
 
 TEST(PlanThreads, ThreadsThatDoNotMatchTheShareAreNotBound) {
-  for (const auto& [claim, threads] : {std::pair{CoreClaim{.position = 6, .sharers = 7}, 1},
-                                       {CoreClaim{.requested_threads = 9}, 9},
-                                       {CoreClaim{.quota = 2}, 2},
-                                       {CoreClaim{.quota = 0}, 1}}) {
-    EXPECT_EQ(plan_threads(five_cores, claim).threads, threads);
-    EXPECT_THAT(plan_threads(five_cores, claim).cores, IsEmpty());
+  for (const auto& [claim, threads] : {std::pair{cpu::CoreClaim{.position = 6, .ranks = 7}, 1},
+                                       {cpu::CoreClaim{.requested_threads = 9}, 9},
+                                       {cpu::CoreClaim{.quota = 2}, 2},
+                                       {cpu::CoreClaim{.quota = 0}, 1}}) {
+    EXPECT_EQ(cpu::plan_threads(five_cores, claim).threads, threads);
+    EXPECT_THAT(cpu::plan_threads(five_cores, claim).cores, IsEmpty());
   }
 }
 
@@ -192,8 +196,8 @@ class HostLimits : public testing::Test {
 };
 
 TEST_F(HostLimits, WithoutControlGroupsTheKernelDecides) {
-  EXPECT_EQ(available_host_bytes(root()), 8000 * kibibyte);
-  EXPECT_EQ(cpu_quota(root()), std::nullopt);
+  EXPECT_EQ(backend::available_host_bytes(root()), 8000 * kibibyte);
+  EXPECT_EQ(backend::cpu_quota(root()), std::nullopt);
 }
 
 TEST_F(HostLimits, AnAncestorsLimitAppliesAndPageCacheGivesWay) {
@@ -204,8 +208,8 @@ TEST_F(HostLimits, AnAncestorsLimitAppliesAndPageCacheGivesWay) {
   write("sys/fs/cgroup/job/memory.current", "3000\n");
   write("sys/fs/cgroup/job/memory.stat", "anon 2000\ninactive_file 700\nactive_file 300\n");
   write("sys/fs/cgroup/job/cpu.max", "250000 100000\n");
-  EXPECT_EQ(available_host_bytes(root()), 3000);
-  EXPECT_EQ(cpu_quota(root()), 2);
+  EXPECT_EQ(backend::available_host_bytes(root()), 3000);
+  EXPECT_EQ(backend::cpu_quota(root()), 2);
 }
 
 TEST_F(HostLimits, ReadsVersion1InAContainer) {
@@ -214,16 +218,16 @@ TEST_F(HostLimits, ReadsVersion1InAContainer) {
   write("sys/fs/cgroup/memory/memory.usage_in_bytes", "6000\n");
   write("sys/fs/cgroup/cpu/cpu.cfs_quota_us", "50000\n");
   write("sys/fs/cgroup/cpu/cpu.cfs_period_us", "100000\n");
-  EXPECT_EQ(available_host_bytes(root()), 0);
-  EXPECT_EQ(cpu_quota(root()), 1);
+  EXPECT_EQ(backend::available_host_bytes(root()), 0);
+  EXPECT_EQ(backend::cpu_quota(root()), 1);
 }
 
 TEST(Spread, InterpolatesBetweenSamples) {
-  const auto spread = spread_of({40, 10, 30, 20});
+  const auto spread = run::spread_of({40, 10, 30, 20});
   EXPECT_THAT((std::vector{spread.minimum(), spread.lower_quartile(), spread.median(),
                            spread.upper_quartile(), spread.maximum()}),
               ElementsAre(10, 17.5, 25, 32.5, 40));
-  EXPECT_EQ(spread_of({3}).upper_quartile(), 3);
+  EXPECT_EQ(run::spread_of({3}).upper_quartile(), 3);
 }
 
 struct Share {
@@ -233,12 +237,12 @@ struct Share {
 
 std::vector<unsigned> stragglers_among(const std::vector<Share>& shares, double sample_seconds) {
   v1::BenchResult result;
-  *result.mutable_seconds() = spread_of({sample_seconds});
+  *result.mutable_seconds() = run::spread_of({sample_seconds});
   for (const auto& share : shares) {
     auto& report = *result.add_rank_reports();
     report.set_rank(result.rank_reports_size() - 1);
     report.set_bytes_moved(share.bytes);
-    *report.mutable_compute_seconds() = spread_of(share.seconds);
+    *report.mutable_compute_seconds() = run::spread_of(share.seconds);
   }
   std::vector<unsigned> ranks;
   for (const auto& straggler : find_stragglers(result)) ranks.push_back(straggler.rank());
@@ -276,9 +280,9 @@ TEST(Stragglers, RanksThatTakeTurnsOnOneGpuAreNotNamed) {
 TEST(Defaults, FillOnlyWhatIsMissing) {
   v1::BenchRequest request;
   request.set_benchmark(v1::STENCIL);
-  EXPECT_EQ(describe_problem(with_defaults(request, v1::CUDA)), "16384x16384, 100 steps");
+  EXPECT_EQ(describe_problem(run::with_defaults(request, v1::CUDA)), "16384x16384, 100 steps");
   request.set_steps(1);
-  EXPECT_EQ(describe_problem(with_defaults(request, v1::CPU)), "8192x8192, 1 step");
+  EXPECT_EQ(describe_problem(run::with_defaults(request, v1::CPU)), "8192x8192, 1 step");
 }
 
 TEST(Summary, AWrongAnswerShowsItsCauseAndNoRate) {

@@ -12,8 +12,8 @@
 #include <rapidcheck.h>
 
 #include "common/installation.h"
-#include "kernels/backend/cpu/cpu_device.h"
 #include "kernels/backend/patterns.h"
+#include "kernels/cpu/cpu_device.h"
 #include "kernels/reduce/reduce.h"
 #include "kernels/stencil/grid.h"
 #include "kernels/stencil/light_cone.h"
@@ -30,20 +30,20 @@ std::int64_t any_length(int most_bits) {
 
 bool any_truth() { return any_from(0, 1) == 1; }
 
-int any_depth() { return pass_depths[any_from(0, pass_depths.size() - 1)]; }
+int any_depth() { return stencil::pass_depths[any_from(0, stencil::pass_depths.size() - 1)]; }
 
-StencilProblem any_problem(bool is_3d, int steps) {
-  const auto size = is_3d ? Extent{any_length(8), any_length(4), any_length(5)}
-                          : Extent{any_length(11), any_length(8), 1};
+stencil::StencilProblem any_problem(bool is_3d, int steps) {
+  const auto size = is_3d ? stencil::Extent{any_length(8), any_length(4), any_length(5)}
+                          : stencil::Extent{any_length(11), any_length(8), 1};
   return {size, is_3d ? 3 : 2, static_cast<std::uint32_t>(steps)};
 }
 
-std::unique_ptr<Device> open_gpu() {
+std::unique_ptr<backend::Device> open_gpu() {
   for (const char* name : {"cuda.so", "hip.so"}) {
     const auto path = module_directory() / "../../../lib/preheat" / name;
     void* module = dlopen(path.lexically_normal().c_str(), RTLD_NOW);
     if (module == nullptr) continue;
-    auto& driver = *reinterpret_cast<Driver* (*)()>(dlsym(module, "preheat_driver_1"))();
+    auto& driver = *reinterpret_cast<backend::Driver* (*)()>(dlsym(module, "preheat_driver_2"))();
     try {
       std::ignore = driver.start();
     } catch (const std::runtime_error&) {
@@ -58,13 +58,14 @@ class Variants : public testing::TestWithParam<std::string> {
  protected:
   void SetUp() override {
     setenv("PREHEAT_TUNING_DIR", "/dev/null", 1);
-    device_ = GetParam() == "gpu" ? open_gpu()
-                                  : std::make_unique<CpuDevice>("", ThreadPlan{.threads = 2});
+    device_ = GetParam() == "gpu"
+                  ? open_gpu()
+                  : std::make_unique<cpu::CpuDevice>("", cpu::ThreadPlan{.threads = 2});
     if (!device_) GTEST_SKIP() << "no GPU";
   }
   void TearDown() override { hwy::SetSupportedTargetsForTest(0); }
 
-  void check(void (*in_fp32)(Device&), void (*in_fp64)(Device&)) {
+  void check(void (*in_fp32)(backend::Device&), void (*in_fp64)(backend::Device&)) {
     const auto targets = hwy::SupportedAndGeneratedTargets();
     EXPECT_TRUE(rc::check([&] {
       hwy::SetSupportedTargetsForTest(*rc::gen::elementOf(targets));
@@ -74,25 +75,25 @@ class Variants : public testing::TestWithParam<std::string> {
   }
 
  private:
-  std::unique_ptr<Device> device_;
+  std::unique_ptr<backend::Device> device_;
 };
 
 INSTANTIATE_TEST_SUITE_P(On, Variants, testing::Values("cpu", "gpu"),
                          [](const auto& test) { return test.param; });
 
 template <typename Real>
-void check_one_pass(Device& device) {
-  auto& kernels = kernels_of<Real>(device);
+void check_one_pass(backend::Device& device) {
+  auto& kernels = backend::kernels_of<Real>(device).stencil;
   const bool is_3d = any_from(0, 2) == 0;
   const int sweeps = is_3d ? 1 : any_depth();
   const auto problem = any_problem(is_3d, sweeps);
-  Box box = problem.grid();
+  stencil::Box box = problem.grid();
   for (int axis = 0; axis < 3; ++axis) {
-    const auto unit = axis == 0 ? row_alignment_bytes / std::int64_t{sizeof(Real)} : 1;
+    const auto unit = axis == 0 ? backend::row_alignment_bytes / std::int64_t{sizeof(Real)} : 1;
     if (any_truth()) box.first[axis] = any_from(0, box.end[axis] - 1) / unit * unit;
     if (any_truth()) box.end[axis] = any_from(box.first[axis] + 1, box.end[axis]);
   }
-  Grid<Real> grid(problem, problem.grid(), sweeps, {}, device);
+  stencil::Grid<Real> grid(problem, problem.grid(), sweeps, {}, device);
   grid.allocate();
   grid.restart();
   const auto shape = static_cast<int>(any_from(0, std::ssize(kernels.shapes(sweeps, is_3d)) - 1));
@@ -101,11 +102,12 @@ void check_one_pass(Device& device) {
 
   // The box has changed, and nothing around it.
   const auto with_ring = problem.grid().grown(1, problem.axes);
-  const StencilProblem at_start{problem.size, problem.axes, 0};
-  grid.for_each_part(box, 1, [&](const Tile<Real>& tile, Real*) {
-    RC_ASSERT(kernels.digest(part_of(tile, with_ring)) ==
-              expected_digest<Real>(at_start, with_ring) - expected_digest<Real>(at_start, box) +
-                  expected_digest<Real>(problem, box));
+  const stencil::StencilProblem at_start{problem.size, problem.axes, 0};
+  grid.for_each_part(box, 1, [&](const backend::Tile<Real>& tile, Real*) {
+    RC_ASSERT(kernels.digest(stencil::subtile(tile, with_ring)) ==
+              stencil::expected_digest<Real>(at_start, with_ring) -
+                  stencil::expected_digest<Real>(at_start, box) +
+                  stencil::expected_digest<Real>(problem, box));
   });
 }
 
@@ -114,7 +116,7 @@ TEST_P(Variants, EveryPassGivesTheHostsBits) {
 }
 
 /// Throws WrongAnswer when the workload's own checks object.
-std::uint64_t checksum_of(Workload& workload) {
+std::uint64_t checksum_of(run::Workload& workload) {
   workload.prepare();
   std::ignore = workload.sample();
   std::ignore = workload.sample();
@@ -122,7 +124,7 @@ std::uint64_t checksum_of(Workload& workload) {
 }
 
 template <typename Real>
-void check_stencil(Device& device) {
+void check_stencil(backend::Device& device) {
   const bool is_3d = any_from(0, 2) == 0;
   const auto problem = any_problem(is_3d, static_cast<int>(any_from(1, 27)));
   v1::BenchRequest request;
@@ -130,16 +132,17 @@ void check_stencil(Device& device) {
   request.set_steps(problem.steps);
   request.set_fused_sweeps(is_3d ? 1 : any_depth());
   request.set_norm(any_truth());
-  Team team;
-  Allowance allowance;
+  mpi::Team team;
+  run::Allowance allowance;
   if (any_truth()) {
-    const auto whole = make_stencil<Real>(request, {}, team, device)->memory_need().device_bytes;
+    const auto whole =
+        stencil::make_stencil<Real>(request, {}, team, device)->memory_need().device_bytes;
     allowance = {whole * any_from(0, 99) / 100, true};
   }
   const bool as_graph = device.facts().has_graphs && !allowance.may_spill && any_truth();
   request.set_launch(as_graph ? v1::BenchRequest::GRAPH : v1::BenchRequest::STREAM);
-  RC_ASSERT(checksum_of(*make_stencil<Real>(request, allowance, team, device)) ==
-            expected_digest<Real>(problem, problem.grid()));
+  RC_ASSERT(checksum_of(*stencil::make_stencil<Real>(request, allowance, team, device)) ==
+            stencil::expected_digest<Real>(problem, problem.grid()));
 }
 
 TEST_P(Variants, EveryStencilGivesTheHostsBits) {
@@ -147,15 +150,15 @@ TEST_P(Variants, EveryStencilGivesTheHostsBits) {
 }
 
 template <typename Real>
-void check_reduce(Device& device) {
+void check_reduce(backend::Device& device) {
   v1::BenchRequest request;
   request.set_elements(any_length(18));
   request.set_operation(static_cast<v1::BenchRequest::Operation>(any_from(0, 4)));
   request.set_reproducible(request.operation() == v1::BenchRequest::SUM);
-  Team team;
-  const Allowance tight{request.elements() * any_from(1, 3), true};
-  RC_ASSERT(checksum_of(*make_reduce<Real>(request, {}, team, device)) ==
-            checksum_of(*make_reduce<Real>(request, tight, team, device)));
+  mpi::Team team;
+  const run::Allowance tight{request.elements() * any_from(1, 3), true};
+  RC_ASSERT(checksum_of(*reduce::make_reduce<Real>(request, {}, team, device)) ==
+            checksum_of(*reduce::make_reduce<Real>(request, tight, team, device)));
 }
 
 TEST_P(Variants, EveryReductionIsRightWhetherOrNotItSpills) {
@@ -164,7 +167,7 @@ TEST_P(Variants, EveryReductionIsRightWhetherOrNotItSpills) {
 
 /// Values from all over the range, and their negatives, around one that must be all that is left.
 template <typename Real>
-void check_cancellation(Device& device) {
+void check_cancellation(backend::Device& device) {
   using Limits = std::numeric_limits<Real>;
   const auto count = any_length(15);
   const auto spread = any_length(11);
@@ -174,13 +177,13 @@ void check_cancellation(Device& device) {
   std::vector<Real> values(2 * count + 1, left);
   for (std::int64_t index = 0; index < count; ++index) {
     const auto exponent =
-        Limits::max_exponent - 1 - static_cast<int>(scramble(seed + index) % spread);
-    values[index] = std::ldexp(initial_cell<Real>(index, seed), exponent);
+        Limits::max_exponent - 1 - static_cast<int>(backend::scramble(seed + index) % spread);
+    values[index] = std::ldexp(backend::initial_cell<Real>(index, seed), exponent);
     values[count + 1 + index] = -values[index];
   }
   const auto memory = device.allocate(values.size() * sizeof(Real));
   device.copy(memory.get(), values.data(), values.size() * sizeof(Real));
-  auto& kernels = kernels_of<Real>(device);
+  auto& kernels = backend::kernels_of<Real>(device).reduce;
   kernels.start_exact_sum({static_cast<Real*>(memory.get()), std::ssize(values), 0});
   RC_ASSERT(kernels.finish_exact_sum().rounded() == double{left});
 }
@@ -190,7 +193,7 @@ TEST_P(Variants, TheExactSumLosesNothingOnAnyData) {
 }
 
 double rounded_sum(std::initializer_list<double> values) {
-  ExactSum sum;
+  backend::ExactSum sum;
   for (const double value : values) sum.add(value);
   return sum.rounded();
 }
