@@ -114,6 +114,13 @@ std::string read_carefully(const fs::path& path, std::size_t limit) {
   return text;
 }
 
+double time_of_last_change(const fs::path& path) {
+  struct stat facts {};
+  if (stat(path.c_str(), &facts) != 0) return 0;
+  return static_cast<double>(facts.st_ctim.tv_sec) +
+         1e-9 * static_cast<double>(facts.st_ctim.tv_nsec);
+}
+
 std::vector<fs::path> glob_carefully(const std::string& pattern) {
   std::vector<fs::path> paths{"/"};
   for (const auto& component : fs::absolute(pattern).relative_path()) {

@@ -39,6 +39,9 @@ class Caution {
 /// What a glob(7) pattern matches, sorted.
 [[nodiscard]] std::vector<fs::path> glob_carefully(const std::string& pattern);
 
+/// The file's ctime in Unix seconds, or 0 if it does not exist.
+[[nodiscard]] double time_of_last_change(const fs::path& path);
+
 [[nodiscard]] inline bool is_pattern(std::string_view text) {
   return text.find_first_of("*?[") != std::string_view::npos;
 }

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "client/doctor/careful_files.h"
 #include "client/rpc/connection.h"
 #include "common/benchmarks/local_ranks.h"
 #include "common/process.h"
@@ -54,6 +55,7 @@ bool ask(const fs::path& run_directory, Deadline deadline, internal::ExaminedDae
     daemon.set_error(printable(error.what()));
   }
   daemon.set_listens(true);
+  daemon.set_started_at(time_of_last_change(socket_path(run_directory)));
   describe_listener(run_directory, daemon);
   return true;
 }

@@ -5,6 +5,7 @@
 
 #include "client/doctor/slurm.h"
 #include "common/installation.h"
+#include "common/messages.h"
 #include "common/run_directory.h"
 #include "common/text.h"
 #include "common/users.h"
@@ -30,44 +31,45 @@ std::vector<std::string> named_for(const Hook& hook, const internal::SlurmOption
 }
 
 /// What keeps one file from running, or makes it unsafe to.
-void judge_step(const Hook& hook, const Step& step, Findings& faults) {
+void judge_file(const Hook& hook, const HookFile& file, Findings& faults) {
   const auto fault = [&](std::string_view what, std::string_view mend) {
-    faults.push_back(hook.topic.fault(fmt::format("{} {}", step.path, what), mend));
+    faults.push_back(hook.topic.fault(fmt::format("{} {}", file.path, what), mend));
   };
-  const auto open_up = fmt::format("chmod 755 {} and the directories above it", step.path);
-  if (step.is_hidden) {
+  const auto open_up = fmt::format("chmod 755 {} and the directories above it", file.path);
+  if (file.is_hidden) {
     if (is(hook, task_prolog)) return fault("is run by each job's user, and you may not", open_up);
-    return faults.push_back(hook.topic.could_not_tell("you may not look at " + step.path,
+    return faults.push_back(hook.topic.could_not_tell("you may not look at " + file.path,
                                                       "run preheat doctor as root"));
   }
-  if (!step.exists) {
+  if (!file.exists) {
     return fault("does not exist",
                  "install it, or correct the script or the line of slurm.conf that names it");
   }
-  if (!step.is_executable) {
-    fault("is not executable", "chmod 755 " + step.path);
-  } else if (is(hook, task_prolog) && !step.is_open_to_all) {
+  if (!file.is_executable) {
+    fault("is not executable", "chmod 755 " + file.path);
+  } else if (is(hook, task_prolog) && !file.is_open_to_all) {
     fault("is run by each job's user, and not everybody may", open_up);
   }
-  if (step.script.has_dos_line_ends) {
-    fault("has CRLF line ends, and so cannot start", R"(sed -i 's/\r$//' )" + step.path);
+  if (file.has_dos_line_ends) {
+    fault("has CRLF line ends, and so cannot start", R"(sed -i 's/\r$//' )" + file.path);
   }
-  if (!step.outsider.empty()) {
+  if (!file.outsider.empty()) {
     fault(fmt::format("runs as {}, and {}", is(hook, task_prolog) ? "every user" : "root",
-                      step.outsider),
+                      file.outsider),
           "let only root change it and the directories above it");
   }
 }
 
 fs::path tidied(const fs::path& directory) { return (directory / "").lexically_normal(); }
 
-void judge_arrival(const Known& known, const Hook& hook, const Trail& trail, Findings& faults) {
+void judge_variables(const Known& known, const Hook& hook, const HookFiles& files,
+                     Findings& faults) {
   std::string run_dir = system_run_directory;
-  std::string setter = trail.steps.front().path;
-  for (const auto& step : trail.steps) {
-    if (step.script.run_dir.empty()) continue;
-    run_dir = step.script.run_dir;
-    setter = step.path;
+  std::string setter = files.chain.front().path;
+  for (const auto& file : files.chain) {
+    if (file.run_dir.empty()) continue;
+    run_dir = file.run_dir;
+    setter = file.path;
   }
   const auto& daemons = known.daemon().run_dir();
   if (!daemons.empty() && run_dir.find('$') == std::string::npos &&
@@ -77,7 +79,7 @@ void judge_arrival(const Known& known, const Hook& hook, const Trail& trail, Fin
         fmt::format("export PREHEAT_RUN_DIR={} in {}", daemons, setter)));
   }
   const bool asks_slurm = is(hook, health_check) || (is(hook, prolog) && known.config().drains());
-  if (asks_slurm && !trail.finds_slurm_commands) {
+  if (asks_slurm && !files.finds_slurm_commands) {
     faults.push_back(hook.topic.fault(
         fmt::format("the hook needs Slurm's commands, which are not in {}", hook_path),
         fmt::format("export a PATH that has them in {}", setter)));
@@ -97,10 +99,11 @@ Findings judge_options(const Known& known, const Hook& hook) {
   }
   if (is(hook, prolog)) {
     if (options.slurmd_user() != "root") {
-      fault(fmt::format("hooks run as {}, and the daemon heeds only root's", options.slurmd_user()),
+      fault(fmt::format("hooks run as {}, and the daemon accepts hooks only from root",
+                        options.slurmd_user()),
             "SlurmdUser=root");
     }
-    // The hook's own allowances: for the daemon's two answers, and for Slurm to drain the node.
+    // The hook's own timeouts: for the daemon's two responses, and for Slurm to drain the node.
     const auto needed =
         static_cast<unsigned>(known.config().prolog_seconds()) + (known.config().drains() ? 22 : 5);
     if (const auto limit = options.prolog_timeout_seconds(); limit > 0 && limit < needed) {
@@ -125,13 +128,14 @@ Findings judge_options(const Known& known, const Hook& hook) {
   return faults;
 }
 
-Finding judge_dead_end(const Known& known, const Hook& hook, const Trail& trail) {
+Finding judge_missing_call(const Known& known, const Hook& hook, const HookFiles& files,
+                           std::string_view run_text) {
   const auto named = join(named_for(hook, known.slurm().options()), ", ");
   const auto script = shipped_script(known, hook);
-  if (!trail.doubt.empty()) {
+  if (!files.doubt.empty()) {
     return hook.topic.could_not_tell(
-        fmt::format("found no call of preheat's from {}, but {}", named, trail.doubt),
-        "see that it runs " + script);
+        fmt::format("found no call of preheat from {}, but {}; {}", named, files.doubt, run_text),
+        "check that it runs " + script);
   }
   const auto mend =
       is_pattern(named)       ? fmt::format("link {} to a name that the pattern matches", script)
@@ -142,16 +146,33 @@ Finding judge_dead_end(const Known& known, const Hook& hook, const Trail& trail)
       fmt::format("{}={} does not lead to preheat, so {}", hook.key, named, hook.loss), mend);
 }
 
-std::string describe(const Trail& trail) {
+std::string describe(const HookFiles& files) {
   std::vector<std::string> paths;
-  paths.reserve(trail.steps.size());
-  for (const auto& step : trail.steps) paths.push_back(step.path);
+  paths.reserve(files.chain.size());
+  for (const auto& file : files.chain) paths.push_back(file.path);
   return paths.size() == 1 ? "Slurm runs " + paths[0] : join(paths, " runs ");
+}
+
+std::string describe(const Hook& hook, const std::optional<LastRun>& run) {
+  if (!run) return "no run is recorded yet";
+  google::protobuf::Timestamp time;
+  time.set_seconds(static_cast<std::int64_t>(run->unix_seconds));
+  return fmt::format("the last run{}, at {}, {}",
+                     is(hook, task_prolog) ? " that a task reported" : "", format_time(time),
+                     run->failure.empty() ? "succeeded" : "failed: " + run->failure);
+}
+
+/// A run says nothing about settings and scripts that have changed since. Any user can fake one of
+/// the task prolog, so that is shown and never decides an outcome.
+bool is_evidence(const Known& known, const Hook& hook, const HookFiles& files, const LastRun& run) {
+  return !is(hook, task_prolog) &&
+         run.unix_seconds > std::max(files.changed_at, known.slurm().changed_at());
 }
 
 }  // namespace
 
-Findings judge_hook(const Known& known, const Hook& hook, const Trail& trail) {
+Findings judge_hook(const Known& known, const Hook& hook, const HookFiles& files,
+                    const std::optional<LastRun>& last_run) {
   if (!known.slurm().has_options()) return {without_options(known, hook.topic)};
   auto faults = judge_options(known, hook);
   const auto named = named_for(hook, known.slurm().options());
@@ -163,17 +184,26 @@ Findings judge_hook(const Known& known, const Hook& hook, const Trail& trail) {
   }
   // Any of the programs that Slurm starts can fail the job, and not only ours.
   std::set<std::string> judged;
-  for (const auto* steps : {&trail.starts, &trail.steps}) {
-    for (const auto& step : *steps) {
-      if (judged.insert(step.path).second) judge_step(hook, step, faults);
+  for (const auto* list : {&files.configured, &files.chain}) {
+    for (const auto& file : *list) {
+      if (judged.insert(file.path).second) judge_file(hook, file, faults);
     }
   }
-  if (!trail.steps.empty()) {
-    if (trail.steps.back().exists) judge_arrival(known, hook, trail, faults);
-  } else if (std::ranges::all_of(trail.starts, &Step::exists)) {
-    faults.push_back(judge_dead_end(known, hook, trail));
+  const bool has_run = last_run && is_evidence(known, hook, files, *last_run);
+  const auto run_text = describe(hook, last_run);
+  if (!files.chain.empty()) {
+    if (files.chain.back().exists) judge_variables(known, hook, files, faults);
+  } else if (!has_run && std::ranges::all_of(files.configured, &HookFile::exists)) {
+    faults.push_back(judge_missing_call(known, hook, files, run_text));
   }
-  return faults.empty() ? Findings{hook.topic.ok(describe(trail))} : faults;
+  // A daemon that is down has its own finding, and a restart makes earlier failures history.
+  if (has_run && !last_run->failure.empty() && known.daemon().has_status() &&
+      last_run->unix_seconds > known.daemon().started_at()) {
+    faults.push_back(
+        hook.topic.fault(run_text, "remove that cause; the hook's next run clears this fault"));
+  }
+  if (!faults.empty()) return faults;
+  return {hook.topic.ok(files.chain.empty() ? run_text : describe(files) + "; " + run_text)};
 }
 
 Findings examine_hooks(Known& known) {
@@ -191,8 +221,11 @@ Findings examine_hooks(Known& known) {
     for (const auto& name : named_for(hook, slurm.options())) {
       if (is_compute_node(known)) programs.push_back(fs::path(slurm.file()).parent_path() / name);
     }
-    const auto trail = follow_hook(programs, takes_patterns(hook), hook.word, trust);
-    const auto more = judge_hook(known, hook, trail);
+    const auto files =
+        find_hook_files(programs, takes_patterns(hook), {hook.topic.name, hook.word}, trust);
+    const auto& run_dir = known.daemon().run_dir();
+    const auto last_run = run_dir.empty() ? std::nullopt : read_last_run(run_dir, hook.topic.name);
+    const auto more = judge_hook(known, hook, files, last_run);
     findings.insert(findings.end(), more.begin(), more.end());
   }
   return findings;

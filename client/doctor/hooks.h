@@ -1,19 +1,20 @@
-/// Slurm's four hooks: whether each one leads to preheat, directly or through a site's scripts.
+/// Slurm's four hooks: their settings, their files, and the last run that each has recorded.
 #pragma once
 
 #include "client/doctor/examination.h"
-#include "client/doctor/hook_trail.h"
+#include "client/doctor/hook_files.h"
+#include "client/hooks/last_run.h"
 
 namespace preheat::client::doctor {
 
 struct Hook {
-  /// Also the name of its script.
+  /// Its name is also that of the shipped script.
   Topic topic;
-  /// In slurm.conf.
+  /// Its key in slurm.conf.
   std::string_view key;
-  /// After `preheat hook`.
+  /// The word after `preheat hook`.
   std::string_view word;
-  /// What is lost without it.
+  /// What goes wrong without it.
   std::string_view loss;
 };
 
@@ -26,7 +27,8 @@ inline constexpr Hook health_check{
 
 [[nodiscard]] Findings examine_hooks(Known& known);
 
-/// `trail` is what was found from the programs that slurm.conf names for the hook.
-[[nodiscard]] Findings judge_hook(const Known& known, const Hook& hook, const Trail& trail);
+/// A hook that has not run yet is judged by its settings and files alone.
+[[nodiscard]] Findings judge_hook(const Known& known, const Hook& hook, const HookFiles& files,
+                                  const std::optional<LastRun>& last_run = std::nullopt);
 
 }  // namespace preheat::client::doctor

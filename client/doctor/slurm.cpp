@@ -113,7 +113,13 @@ Findings examine_slurm(Known& known) {
   SlurmConf conf;
   if (!file.empty()) {
     try {
-      conf = parse_slurm_conf(file, read_files);
+      conf = parse_slurm_conf(file, [&](const fs::path& path) {
+        auto texts = read_files(path);
+        for (const auto& [name, text] : texts) {
+          slurm.set_changed_at(std::max(slurm.changed_at(), time_of_last_change(name)));
+        }
+        return texts;
+      });
     } catch (const Error& error) {
       // scontrol would only wait a minute for the same file.
       return {slurm_topic.fault(error.what(),

@@ -2,6 +2,7 @@
 
 #include <csignal>
 
+#include "client/hooks/last_run.h"
 #include "client/hooks/slurm_control.h"
 #include "client/hooks/watchdog.h"
 #include "client/rpc/connection.h"
@@ -49,21 +50,34 @@ bool should_drain(const v1::Verdict& verdict, const v1::DrainPolicy& policy) {
   return calls_for_drain(verdict, policy);
 }
 
-/// Runs a hook's body under a watchdog, and turns any failure into a line in the log.
-int guarded(const std::string& consequence, Clock::duration time_limit,
+/// Only Slurm's runs are recorded, so that one by hand does not hide a hook that Slurm never calls.
+void record_if_run_by_slurm(std::string_view hook, std::string_view failure) {
+  if (environment_variable("SLURMD_NODENAME").empty()) return;
+  record_run(run_directories().front(), hook, failure);
+}
+
+/// Runs a hook's body under a watchdog, logs any failure, and records the outcome.
+int guarded(std::string_view hook, const std::string& consequence, Clock::duration time_limit,
             const std::function<int(Watchdog&)>& body) noexcept {
   std::signal(SIGPIPE, SIG_IGN);
+  const auto report_failure = [hook](const std::string& message) {
+    log_from_hook(message);
+    record_if_run_by_slurm(hook, message);
+  };
+  int status = 0;
   try {
-    Watchdog watchdog(after(time_limit), consequence + ": preheatd does not answer");
+    Watchdog watchdog(after(time_limit), consequence + ": preheatd does not answer",
+                      report_failure);
     try {
-      return body(watchdog);
+      status = body(watchdog);
+      record_if_run_by_slurm(hook, "");
     } catch (const std::exception& error) {
-      log_from_hook(consequence + ": " + error.what());
+      report_failure(consequence + ": " + error.what());
     }
   } catch (const std::exception&) {
-    // Not even a thread could be had.
+    // The watchdog's thread could not be started.
   }
-  return 0;
+  return status;
 }
 
 std::string this_job() { return "job " + printable(environment_variable("SLURM_JOB_ID"), 20); }
@@ -72,7 +86,7 @@ std::string this_job() { return "job " + printable(environment_variable("SLURM_J
 
 int run_prolog() noexcept {
   const auto consequence = this_job() + " starts without preheat";
-  return guarded(consequence, first_answer_time, [&](Watchdog& watchdog) {
+  return guarded("prolog", consequence, first_answer_time, [&](Watchdog& watchdog) {
     v1::StartSlurmJobRequest request;
     const auto& job = *request.mutable_job() = job_from_environment();
     const auto run_directory = run_directories().front();
@@ -96,7 +110,7 @@ int run_prolog() noexcept {
 }
 
 int run_epilog() noexcept {
-  return guarded("the end of " + this_job() + " is recorded later", 5s, [](Watchdog&) {
+  return guarded("epilog", "the end of " + this_job() + " is recorded later", 5s, [](Watchdog&) {
     v1::FinishJobRequest request;
     request.set_job_id(std::to_string(number_from("SLURM_JOB_ID")));
     // First, since their absence tells a daemon that is away that the job is over.
@@ -114,7 +128,7 @@ int run_epilog() noexcept {
 
 int run_health_check() noexcept {
   // Slurm kills the program after a minute.
-  return guarded("the health check is left out", 55s, [](Watchdog&) {
+  return guarded("health-check", "the health check is skipped", 55s, [](Watchdog&) {
     const auto daemon = Connection::local(run_directories().front());
     const auto began = Clock::now();
     const SlurmControl slurm(after(50s));

@@ -4,6 +4,7 @@
 
 #include <csignal>
 
+#include "client/hooks/last_run.h"
 #include "client/launch/job_variables.h"
 #include "common/error.h"
 #include "common/feature_switches.h"
@@ -16,18 +17,13 @@ namespace {
 /// Old releases of Slurm cut a longer line in two, and obey the second half as well.
 constexpr std::size_t longest_line = 4000;
 
-/// Empty when this task cannot have the caches, as in a container that lacks the mount.
-v1::JobEnvironment read_offer() {
-  const auto named = environment_variable("PREHEAT_RUN_DIR");
-  const fs::path run_directory = named.empty() ? system_run_directory : fs::path(named);
+/// Empty when the daemon has prepared none for this job.
+v1::JobEnvironment read_job_environment(const fs::path& run_directory) {
   const auto id = parse_number<std::uint32_t>(environment_variable("SLURM_JOB_ID"));
   if (!id || FeatureSwitches(run_directory).is_off(Feature::caches)) return {};
-  v1::JobEnvironment offer;
+  v1::JobEnvironment job;
   const auto file = try_read_file(jobs_directory(run_directory) / fmt::format("{}.offer", *id));
-  if (!file || !offer.ParseFromString(*file)) return {};
-  return access(fs::path(offer.notes_file()).parent_path().c_str(), W_OK) == 0
-             ? offer
-             : v1::JobEnvironment();
+  return file && job.ParseFromString(*file) ? job : v1::JobEnvironment();
 }
 
 }  // namespace
@@ -53,10 +49,17 @@ int run_task_prolog() noexcept {
   alarm(2);
   try {
     const auto environment = current_environment();
-    const auto offer = read_offer();
-    const auto applied = apply_offer(offer, environment);
+    const auto named = environment_variable("PREHEAT_RUN_DIR");
+    const fs::path run_directory = named.empty() ? system_run_directory : fs::path(named);
+    auto job = read_job_environment(run_directory);
+    // A container may lack the caches' mount.
+    const bool is_reachable = access(fs::path(job.notes_file()).parent_path().c_str(), W_OK) == 0;
+    const bool succeeded = is_reachable || job.notes_file().empty();
+    if (!is_reachable) job.Clear();
+    const auto applied = apply_offer(job, environment);
     write_all(STDOUT_FILENO, task_prolog_lines(environment, applied.environment), "the output");
-    leave_notes(offer, applied.notes);
+    if (environment.contains("SLURMD_NODENAME")) record_task_prolog_run(run_directory, succeeded);
+    leave_notes(job, applied.notes);
   } catch (const std::exception&) {
     // The task starts with what it has.
   }

@@ -15,8 +15,11 @@ void log_from_hook(const std::string& line) {
   syslog(LOG_WARNING, "%s", printable(line).c_str());
 }
 
-Watchdog::Watchdog(Deadline deadline, std::string complaint)
-    : deadline_(deadline), complaint_(std::move(complaint)), thread_([this] { watch(); }) {}
+Watchdog::Watchdog(Deadline deadline, std::string message, Reporter report)
+    : deadline_(deadline),
+      message_(std::move(message)),
+      report_(std::move(report)),
+      thread_([this] { watch(); }) {}
 
 Watchdog::~Watchdog() {
   {
@@ -27,10 +30,10 @@ Watchdog::~Watchdog() {
   thread_.join();
 }
 
-void Watchdog::reset(Deadline deadline, std::string complaint) {
+void Watchdog::reset(Deadline deadline, std::string message) {
   const std::scoped_lock lock(mutex_);
   deadline_ = deadline;
-  complaint_ = std::move(complaint);
+  message_ = std::move(message);
   changed_.notify_all();
 }
 
@@ -39,8 +42,8 @@ void Watchdog::watch() {
   while (!dismissed_ && Clock::now() < deadline_) changed_.wait_until(lock, Deadline(deadline_));
   if (dismissed_) return;
   std::signal(SIGALRM, [](int) { _exit(0); });
-  alarm(1);  // Logging can block too.
-  log_from_hook(complaint_);
+  alarm(1);  // Reporting can block too.
+  report_(message_);
   _exit(0);
 }
 

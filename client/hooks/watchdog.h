@@ -1,7 +1,8 @@
-/// Ends a hook with the exit status 0 when its time is up, whatever it is waiting for.
+/// Ends a hook with the exit status 0 when it times out, whatever it is waiting for.
 #pragma once
 
 #include <condition_variable>
+#include <functional>
 #include <mutex>
 #include <string>
 #include <thread>
@@ -15,11 +16,13 @@ void log_from_hook(const std::string& line);
 
 class Watchdog {
  public:
-  /// `complaint` is logged when it strikes.
-  Watchdog(Deadline deadline, std::string complaint);
+  using Reporter = std::function<void(const std::string&)>;
+
+  /// At the deadline, `report` gets the message, and then the process exits.
+  Watchdog(Deadline deadline, std::string message, Reporter report);
   ~Watchdog();
 
-  void reset(Deadline deadline, std::string complaint);
+  void reset(Deadline deadline, std::string message);
 
  private:
   void watch();
@@ -27,7 +30,8 @@ class Watchdog {
   std::mutex mutex_;
   std::condition_variable changed_;
   Deadline deadline_;
-  std::string complaint_;
+  std::string message_;
+  Reporter report_;
   bool dismissed_ = false;
   std::thread thread_;
 };

@@ -197,6 +197,35 @@ def test_root_lends_its_rights_to_no_users_link(cluster, site):
     assert "prolog" in doctor_with(cluster, site, f"Prolog={secret}").topics("OK")
 
 
+def test_a_job_proves_a_hook_whose_path_is_computed(cluster, site):
+    script(site / "prolog", f'd=$(echo {SHIPPED[::-1]} | rev)\nexec "$d/prolog"')
+    assert "computes" in doctor_with(cluster, site, f"Prolog={site}/prolog", host="n3").on(
+        "prolog", "COULD_NOT_TELL"
+    )
+    assert "no run is recorded yet" in doctor(cluster, "n3").on("epilog", "OK")
+
+    cluster.on("ctl", "srun", "-w", "n3", "true", user="alice")
+    cluster.wait_until_idle()
+    found = doctor(cluster, "n3", user="alice")
+    for hook in "prolog", "task-prolog", "epilog":
+        assert "succeeded" in found.on(hook, "OK")
+    computed = {"SLURM_CONF": site / "slurm.conf"}
+    assert "succeeded" in doctor(cluster, "n3", env=computed).on("prolog", "OK")
+    script(site / "prolog", "true")
+    assert "does not lead to preheat" in doctor(cluster, "n3", env=computed).fault("prolog")
+
+
+def test_a_prolog_that_timed_out_is_a_fault_until_the_next_run(cluster):
+    cluster.daemons["n4"].send_signal(signal.SIGSTOP)
+    try:
+        cluster.on("ctl", "srun", "-w", "n4", "true", user="alice")
+    finally:
+        cluster.daemons["n4"].send_signal(signal.SIGCONT)
+    assert "starts without preheat" in doctor(cluster, "n4").fault("prolog")
+    cluster.on("ctl", "srun", "-w", "n4", "true", user="alice")
+    assert "succeeded" in doctor(cluster, "n4").on("prolog", "OK")
+
+
 def test_an_srun_without_pmix(cluster, site):
     said = cluster.on("ctl", "scontrol", "show", "config").stdout
     (plugins,) = (line.split()[-1] for line in said.splitlines() if line.startswith("PluginDir"))

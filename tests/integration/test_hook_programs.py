@@ -94,6 +94,34 @@ def test_the_scripts_succeed_when_preheat_cannot_run(workspace, hook):
     assert done.stdout == ("unset A\n" if hook == "task-prolog" else "")
 
 
+def test_hooks_record_their_last_run_and_users_can_only_touch_a_marker(node):
+    records, from_slurm = node.run_dir / "hooks", JOB | {"SLURMD_NODENAME": "n1"}
+    node.preheat("hook", "prolog", env=JOB)
+    assert not records.exists(), "a run by hand"
+    node.preheat("hook", "prolog", env=from_slurm)
+    assert (records / "prolog").read_text() == ""
+    succeeded, failed = records / "task-prolog.ok", records / "task-prolog.failed"
+    lines = lines_of(task_prolog(node, SLURMD_NODENAME="n1"))
+    assert succeeded.stat().st_mtime > failed.stat().st_mtime == 0
+    assert [each for each in records.iterdir() if each.stat().st_mode & 0o022] == [
+        each for each in records.iterdir() if each.is_fifo()
+    ]
+
+    node.stop()
+    (node.run_dir / "cache").rename(node.run_dir / "away")
+    assert lines_of(task_prolog(node, SLURMD_NODENAME="n1")) == []
+    assert failed.stat().st_mtime > 0
+    (node.run_dir / "away").rename(node.run_dir / "cache")
+    node.preheat("hook", "epilog", env=from_slurm)
+    assert "no preheatd is running" in (records / "epilog").read_text()
+
+    # Where nothing can be recorded, the hooks work as before.
+    shutil.rmtree(records)
+    records.touch()
+    assert node.start().preheat("hook", "prolog", env=from_slurm).stderr == ""
+    assert lines_of(task_prolog(node, SLURMD_NODENAME="n1")) == lines
+
+
 def test_only_root_speaks_for_slurm(node):
     done = node.preheat("hook", "prolog", uid=ALICE, env=JOB | {"SLURM_JOB_UID": "0"})
     assert "starts without preheat" in done.stderr

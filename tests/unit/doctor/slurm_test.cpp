@@ -4,6 +4,8 @@
 
 #include "client/doctor/hooks.h"
 #include "client/doctor/slurm_conf.h"
+#include "common/digest.h"
+#include "common/scratch_directory.h"
 #include "tests/unit/doctor/findings.h"
 
 namespace preheat::client::doctor {
@@ -31,11 +33,11 @@ Known node_with(const std::string& slurm_conf, bool drains = true) {
   return known;
 }
 
-Step good(const std::string& path) {
+HookFile good(const std::string& path) {
   return {.path = path, .exists = true, .is_executable = true, .is_open_to_all = true};
 }
 
-Trail through(const Step& script) { return {{script}, {script, good("/usr/bin/preheat")}}; }
+HookFiles through(const HookFile& script) { return {{script}, {script, good("/usr/bin/preheat")}}; }
 
 TEST(SlurmConf, ReadsItAsSlurmDoes) {
   const auto options = options_of(
@@ -84,55 +86,82 @@ TEST(JudgeRequeue, MattersOnceDrainingIsOn) {
   EXPECT_THAT(said(judge_requeue(Known())), StartsWith("could_not_tell"));
 }
 
-TEST(ReadScript, FindsTheCallAndTheRunDirectory) {
+class FindHookFiles : public testing::Test {
+ protected:
+  [[nodiscard]] std::string write(const std::string& name, const std::string& text) const {
+    const auto path = directory.path() / name;
+    fs::create_directories(path.parent_path());
+    replace_file(path, "#!/bin/sh\n" + text, 0755, Durability::process_crash);
+    return path;
+  }
+
+  [[nodiscard]] HookFiles search(const std::string& text, const Hook& hook = epilog) const {
+    return find_hook_files({write("hook", text)}, false, {hook.topic.name, hook.word}, {});
+  }
+
+  [[nodiscard]] std::string last_in_chain(const std::string& text) const {
+    const auto chain = search(text).chain;
+    return chain.empty() ? "" : chain.back().path;
+  }
+
+  ScratchDirectory directory{"/tmp/preheat-test-" + random_name()};
+};
+
+TEST_F(FindHookFiles, FindsTheCallAndTheRunDirectory) {
   const std::string text =
-      "#!/bin/sh\n# /old/preheat hook prolog\nbin=\"/opt/p\"\nexport PREHEAT_RUN_DIR=/run/p\n"
-      "said=$(\"${bin}/preheat\" hook prolog) || true\n";
-  const auto script = read_script(text, "prolog", "/s/p");
-  EXPECT_EQ(script.program, "/opt/p/preheat");
-  EXPECT_EQ(script.run_dir, "/run/p");
-  EXPECT_FALSE(script.has_dos_line_ends);
-  EXPECT_EQ(read_script(text, "epilog", "/s/p").program, "");
-  EXPECT_TRUE(read_script("#!/bin/sh\r\n", "epilog", "/s/p").has_dos_line_ends);
+      "# /old/preheat hook prolog\nbin=\"/opt/p\"\nexport PREHEAT_RUN_DIR=/run/p\n"
+      "said=$(\"$bin/preheat\" hook prolog) || true\n";
+  const auto chain = search(text, prolog).chain;
+  ASSERT_EQ(chain.size(), 2U);
+  EXPECT_EQ(chain[1].path, "/opt/p/preheat");
+  EXPECT_EQ(chain[0].run_dir, "/run/p");
+  EXPECT_FALSE(chain[0].has_dos_line_ends);
+  EXPECT_EQ(last_in_chain(text), "");
 }
 
-TEST(ReadScript, KeepsTheBlanksOfAQuotedPath) {
-  const auto program = [](const char* text) { return read_script(text, "epilog", "/e").program; };
-  EXPECT_EQ(program("bin=\"/my tools/bin\"\n\"$bin/preheat\" hook epilog"),
+TEST_F(FindHookFiles, IgnoresQuotes) {
+  EXPECT_EQ(last_in_chain("bin=\"/my tools/bin\"\n\"$bin/preheat\" hook epilog"),
             "/my tools/bin/preheat");
-  EXPECT_EQ(program("sh -c '/bin/preheat hook epilog'"), "/bin/preheat");
-  EXPECT_EQ(program("x=\"$(\"/bin/preheat\" hook epilog)\""), "/bin/preheat");
+  EXPECT_EQ(last_in_chain("sh -c '/none/preheat hook epilog'"), "/none/preheat");
+  EXPECT_EQ(last_in_chain("x=\"$(\"/none/preheat\" hook epilog)\""), "/none/preheat");
 }
 
-TEST(ReadScript, NamesWhatMayRunAndNoUsersFiles) {
-  const auto script = read_script(
-      "/usr/sbin/nhc; /a/b\nrm -rf /tmp/*\nrun-parts /parts\n"
-      "for f in \"$(dirname \"$0\")\"/p.d/*; do $f; done\n",
-      "health", "/s/p");
-  EXPECT_THAT(script.paths, ElementsAre("/usr/sbin/nhc", "/a/b", "/parts/*", "/s/p.d/*"));
-  EXPECT_FALSE(script.is_obscure);
-  EXPECT_TRUE(read_script("$ETC/preheat/slurm/prolog", "prolog", "/p").is_obscure);
-  EXPECT_TRUE(read_script("for f in $DIR/*; do $f; done", "prolog", "/p").is_obscure);
+TEST_F(FindHookFiles, FollowsWhatMayRunAndNoUsersFiles) {
+  const std::string parts = fs::path(write("p.d/ours", "/none/preheat hook epilog")).parent_path();
+  EXPECT_EQ(last_in_chain("/none/nhc; " + parts + "/ours"), "/none/preheat");
+  EXPECT_EQ(last_in_chain("run-parts --report " + parts), "/none/preheat");
+  EXPECT_EQ(last_in_chain("for f in \"$(dirname \"$0\")\"/p.d/*; do $f; done"), "/none/preheat");
+  EXPECT_EQ(last_in_chain("d=/none/preheat/slurm\n$d/epilog"), "/none/preheat/slurm/epilog");
+  EXPECT_EQ(last_in_chain("rm -rf " + parts + "/*"), "");
+}
+
+TEST_F(FindHookFiles, DoubtsOnlyWhereAPathIsComputed) {
+  EXPECT_EQ(search("rm -rf /tmp/* $TMPDIR/*").doubt, "");
+  for (const char* text : {"$ETC/preheat/slurm/epilog", "for f in $DIR/*; do $f; done",
+                           "run-parts $DIR", "/bin/preheat hook $1"}) {
+    EXPECT_THAT(search(text).doubt, HasSubstr("computes what it runs")) << text;
+  }
 }
 
 TEST(JudgeHook, NamesWhatKeepsAScriptFromRunning) {
   const auto known = node_with("Prolog=/p\nTaskProlog=/p");
-  const auto with = [&](const Hook& hook, const std::function<void(Step&)>& change) {
+  const auto with = [&](const Hook& hook, const std::function<void(HookFile&)>& change) {
     auto script = good("/p");
     change(script);
     return said(judge_hook(known, hook, through(script)));
   };
-  EXPECT_EQ(with(prolog, [](Step&) {}), "ok: /p runs /usr/bin/preheat -> \n");
-  EXPECT_EQ(with(prolog, [](Step& step) { step.is_executable = false; }),
+  EXPECT_EQ(with(prolog, [](HookFile&) {}),
+            "ok: /p runs /usr/bin/preheat; no run is recorded yet -> \n");
+  EXPECT_EQ(with(prolog, [](HookFile& file) { file.is_executable = false; }),
             "fault: /p is not executable -> chmod 755 /p\n");
-  EXPECT_THAT(with(prolog, [](Step& step) { step.is_open_to_all = false; }), StartsWith("ok"));
-  EXPECT_THAT(with(task_prolog, [](Step& step) { step.is_open_to_all = false; }),
+  EXPECT_THAT(with(prolog, [](HookFile& file) { file.is_open_to_all = false; }), StartsWith("ok"));
+  EXPECT_THAT(with(task_prolog, [](HookFile& file) { file.is_open_to_all = false; }),
               StartsWith("fault"));
-  EXPECT_THAT(with(prolog, [](Step& step) { step.is_hidden = true; }),
+  EXPECT_THAT(with(prolog, [](HookFile& file) { file.is_hidden = true; }),
               StartsWith("could_not_tell"));
-  EXPECT_THAT(with(prolog, [](Step& step) { step.script.run_dir = "/run/preheat/"; }),
+  EXPECT_THAT(with(prolog, [](HookFile& file) { file.run_dir = "/run/preheat/"; }),
               StartsWith("ok"));
-  EXPECT_THAT(with(prolog, [](Step& step) { step.script.run_dir = "/x"; }),
+  EXPECT_THAT(with(prolog, [](HookFile& file) { file.run_dir = "/x"; }),
               HasSubstr("export PREHEAT_RUN_DIR=/run/preheat in /p"));
   auto without_commands = through(good("/p"));
   without_commands.finds_slurm_commands = false;
@@ -141,14 +170,38 @@ TEST(JudgeHook, NamesWhatKeepsAScriptFromRunning) {
 
 TEST(JudgeHook, ADeadEndIsAFaultUnlessThereIsDoubt) {
   auto known = node_with("Epilog=/e");
-  Trail trail{.starts = {good("/e")}};
-  EXPECT_THAT(said(judge_hook(known, epilog, trail)),
+  HookFiles files{.configured = {good("/e")}};
+  EXPECT_THAT(said(judge_hook(known, epilog, files)),
               AllOf(StartsWith("fault"), HasSubstr("call /etc/preheat/slurm/epilog from it")));
-  trail.doubt = "/e is not a script";
-  EXPECT_THAT(said(judge_hook(known, epilog, trail)), StartsWith("could_not_tell"));
+  files.doubt = "/e is not a script";
+  EXPECT_THAT(said(judge_hook(known, epilog, files)), StartsWith("could_not_tell"));
   known.mutable_slurm()->set_role(v1::DoctorReport::LOGIN_NODE);
   EXPECT_THAT(said(judge_hook(known, epilog, {})), StartsWith("skipped"));
   EXPECT_THAT(said(judge_hook(known, prolog, {})), StartsWith("fault: Prolog is not set"));
+}
+
+TEST(JudgeHook, ARecordedRunProvesTheCallUntilSomethingChanges) {
+  auto known = node_with("Epilog=/e\nTaskProlog=/e");
+  HookFiles files{.configured = {good("/e")}, .changed_at = 100};
+  EXPECT_THAT(said(judge_hook(known, epilog, files, LastRun{200})),
+              AllOf(StartsWith("ok: the last run"), HasSubstr("succeeded")));
+  EXPECT_THAT(said(judge_hook(known, epilog, files, LastRun{50})), StartsWith("fault"));
+  EXPECT_THAT(said(judge_hook(known, task_prolog, files, LastRun{200})), StartsWith("fault"));
+  known.mutable_slurm()->set_changed_at(300);
+  EXPECT_THAT(said(judge_hook(known, epilog, files, LastRun{200})), StartsWith("fault"));
+}
+
+TEST(JudgeHook, AFailedRunIsAFaultUntilTheDaemonRestarts) {
+  auto known = node_with("Epilog=/e\nTaskProlog=/e");
+  const auto judged = [&](const Hook& hook) {
+    return said(judge_hook(known, hook, through(good("/e")), LastRun{200, "timed out"}));
+  };
+  EXPECT_THAT(judged(epilog), StartsWith("ok")) << "a dead daemon is the daemon's finding";
+  known.mutable_daemon()->mutable_status();
+  EXPECT_THAT(judged(epilog), AllOf(StartsWith("fault"), HasSubstr("failed: timed out")));
+  EXPECT_THAT(judged(task_prolog), AllOf(StartsWith("ok"), HasSubstr("failed: timed out")));
+  known.mutable_daemon()->set_started_at(300);
+  EXPECT_THAT(judged(epilog), AllOf(StartsWith("ok"), HasSubstr("failed: timed out")));
 }
 
 TEST(JudgeHook, SeesSettingsThatWorkAgainstIt) {
