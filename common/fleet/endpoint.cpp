@@ -18,7 +18,7 @@ std::vector<Endpoint> look_up(const std::string& host, std::uint16_t port, int f
   addrinfo* list = nullptr;
   const int error = getaddrinfo(host.c_str(), std::to_string(port).c_str(), &hints, &list);
   if (error == EAI_NONAME || error == EAI_NODATA) return {};
-  if (error != 0) fail(Fault::unavailable, "cannot look the name up: {}", gai_strerror(error));
+  if (error != 0) fail(Fault::unavailable, "cannot resolve the name: {}", gai_strerror(error));
   std::vector<Endpoint> endpoints;
   for (const auto* entry = list; entry != nullptr; entry = entry->ai_next) {
     auto& endpoint = endpoints.emplace_back();
@@ -55,12 +55,12 @@ std::vector<Endpoint> resolve(const std::string& host, std::uint16_t port, Deadl
   if (auto numeric = look_up(host, port, AI_NUMERICHOST); !numeric.empty()) return numeric;
   // A look-up takes no time-out and cannot be cancelled, so its thread may be left behind.
   std::packaged_task task([host, port] { return look_up(host, port, 0); });
-  auto answer = task.get_future();
+  auto result = task.get_future();
   std::thread(std::move(task)).detach();
-  if (answer.wait_until(deadline) != std::future_status::ready) {
-    fail(Fault::unavailable, "the name service did not answer in time");
+  if (result.wait_until(deadline) != std::future_status::ready) {
+    fail(Fault::unavailable, "the name service timed out");
   }
-  return answer.get();
+  return result.get();
 }
 
 }  // namespace preheat

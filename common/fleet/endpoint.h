@@ -24,8 +24,8 @@ struct Endpoint {
   [[nodiscard]] std::string host() const;
   /// "10.0.0.7:9747".
   [[nodiscard]] std::string text() const;
-  /// What a warrant calls the daemon here. Every machine has a loopback address, so with one of
-  /// those it includes this machine's name.
+  /// How a MUNGE credential names the daemon at this address. Every machine has a loopback address,
+  /// so with one of those it includes this machine's name.
   [[nodiscard]] std::string target() const;
 };
 

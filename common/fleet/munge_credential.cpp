@@ -47,11 +47,11 @@ const char* describe(const Context& context, munge_err_t error) {
 
 std::string encode_credential(const google::protobuf::Message& request, const std::string& target,
                               const std::string& munge_socket) {
-  v1::Warrant warrant;
-  warrant.set_target(target);
-  warrant.set_request_type(request.GetTypeName());
-  warrant.set_request(request.SerializeAsString());
-  const auto payload = warrant.SerializeAsString();
+  v1::Warrant content;
+  content.set_target(target);
+  content.set_request_type(request.GetTypeName());
+  content.set_request(request.SerializeAsString());
+  const auto payload = content.SerializeAsString();
   const auto context = make_context(munge_socket);
   char* credential = nullptr;
   const auto error =
@@ -64,14 +64,15 @@ std::string encode_credential(const google::protobuf::Message& request, const st
   return credential;
 }
 
-Bearer decode_credential(const std::string& warrant, const google::protobuf::Message& request,
-                         const std::string& munge_socket) {
+DecodedCredential decode_credential(const std::string& credential,
+                                    const google::protobuf::Message& request,
+                                    const std::string& munge_socket) {
   const auto context = make_context(munge_socket);
-  Bearer bearer;
+  DecodedCredential decoded;
   void* payload = nullptr;
   int size = 0;
   const auto error =
-      munge_decode(warrant.c_str(), context.get(), &payload, &size, &bearer.uid, &bearer.gid);
+      munge_decode(credential.c_str(), context.get(), &payload, &size, &decoded.uid, &decoded.gid);
   const Allocation owner(payload, std::free);
   if (error != EMUNGE_SUCCESS) refuse(context, error);
 
@@ -85,8 +86,8 @@ Bearer decode_credential(const std::string& warrant, const google::protobuf::Mes
       !google::protobuf::util::MessageDifferencer::Equals(*allowed, request)) {
     fail(Fault::denied, "the MUNGE credential was made for another request");
   }
-  bearer.target = content.target();
-  return bearer;
+  decoded.target = content.target();
+  return decoded;
 }
 
 }  // namespace preheat

@@ -17,16 +17,16 @@ inline const std::string credential_header = "preheat-warrant";
                                             const std::string& target,
                                             const std::string& munge_socket);
 
-struct Bearer {
+struct DecodedCredential {
   uid_t uid = 0;
   gid_t gid = 0;
   /// The daemon that it was issued for. The caller must check that.
   std::string target;
 };
 
-/// Throws Fault::denied unless the warrant is genuine, fresh, unused and for this very request.
-[[nodiscard]] Bearer decode_credential(const std::string& warrant,
-                                       const google::protobuf::Message& request,
-                                       const std::string& munge_socket);
+/// Throws Fault::denied unless the credential is valid, unexpired, unused and for this request.
+[[nodiscard]] DecodedCredential decode_credential(const std::string& credential,
+                                                  const google::protobuf::Message& request,
+                                                  const std::string& munge_socket);
 
 }  // namespace preheat

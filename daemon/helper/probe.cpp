@@ -12,6 +12,7 @@
 #include "common/scratch_directory.h"
 #include "common/text.h"
 #include "common/units.h"
+#include "common/users.h"
 #include "daemon/base/free_space.h"
 #include "preheat/internal/probe.pb.h"
 
@@ -54,7 +55,7 @@ double measure_writing(const fs::path& directory) {
   return written / seconds_since(start);
 }
 
-internal::StorageProbe look_at_storage(const internal::ProbeRequest::Storage& request) {
+internal::StorageProbe inspect_storage(const internal::ProbeRequest::Storage& request) {
   const fs::path directory = request.directory();
   std::error_code error;
   if (request.create() && !fs::exists(directory, error)) make_own_directory(directory, 0755);
@@ -62,7 +63,7 @@ internal::StorageProbe look_at_storage(const internal::ProbeRequest::Storage& re
   probe.set_real_directory(fs::canonical(directory, error));
   if (error) fail(Fault::unavailable, "{}", error.message());
   const auto space = space_at(directory);
-  if (!space) fail_errno("cannot tell its size");
+  if (!space) fail_errno("cannot read its size");
   probe.set_capacity_bytes(space->capacity_bytes);
   *probe.mutable_free() = space->free;
 
@@ -78,6 +79,31 @@ internal::StorageProbe look_at_storage(const internal::ProbeRequest::Storage& re
   return probe;
 }
 
+internal::ProbeResponse respond_to(const internal::ProbeRequest& request) {
+  using Request = internal::ProbeRequest;
+  internal::ProbeResponse response;
+  switch (request.question_case()) {
+    case Request::kDevices: *response.mutable_inventory() = read_devices(request.devices()); break;
+    case Request::kStorage: *response.mutable_storage() = inspect_storage(request.storage()); break;
+    case Request::kCondition:
+      *response.mutable_condition() = read_condition(request.condition());
+      break;
+    case Request::kGroupsOfUid:
+      for (const auto gid : groups_of(request.groups_of_uid())) {
+        response.mutable_groups()->add_gids(gid);
+      }
+      break;
+    case Request::kGroupName:
+      if (const auto gid = find_group(request.group_name())) {
+        response.mutable_groups()->add_gids(*gid);
+      }
+      break;
+    case Request::QUESTION_NOT_SET:
+      fail(Fault::bad_input, "preheat-helper does not know this question; restart preheatd");
+  }
+  return response;
+}
+
 }  // namespace
 
 void answer_probe(Channel& parent) {
@@ -85,13 +111,7 @@ void answer_probe(Channel& parent) {
   if (!parent.receive(request)) return;
   internal::ProbeResponse response;
   try {
-    if (request.has_storage()) {
-      *response.mutable_storage() = look_at_storage(request.storage());
-    } else if (request.has_condition()) {
-      *response.mutable_condition() = read_condition(request.condition());
-    } else {
-      *response.mutable_inventory() = read_devices(request.devices());
-    }
+    response = respond_to(request);
   } catch (const std::exception& error) {
     response.set_error(printable(error.what()));
   }

@@ -1,11 +1,11 @@
-/// Looks at devices and disks for the daemon, which must never wait for one itself.
+/// Queries devices, disks and the directory service for the daemon, since any of them can hang.
 #pragma once
 
 #include "common/channel.h"
 
 namespace preheat::daemon {
 
-/// Answers one ProbeRequest.
+/// Responds to one ProbeRequest.
 void answer_probe(Channel& parent);
 
 }  // namespace preheat::daemon

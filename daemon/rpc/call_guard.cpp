@@ -33,9 +33,9 @@ class CallGuard::Slot {
       ++refusals.rate;
       fail(Fault::busy, "uid {} may make {} calls a second", uid, call_rate.per_second);
     }
-    if (uid != 0 && now->calls[uid] >= most_calls_per_user) {
+    if (uid != 0 && now->calls[uid] >= max_calls_per_user) {
       ++refusals.calls;
-      fail(Fault::busy, "uid {} has {} calls under way already", uid, most_calls_per_user);
+      fail(Fault::busy, "uid {} has {} calls under way already", uid, max_calls_per_user);
     }
     ++now->calls[uid];
   }
@@ -53,7 +53,7 @@ class CallGuard::Slot {
 };
 
 grpc::Status CallGuard::serve(const grpc::ServerContext& context, const Handler& handler) {
-  if (identify_) return {grpc::PERMISSION_DENIED, "this method is served on the unix socket alone"};
+  if (identify_) return {grpc::PERMISSION_DENIED, "this method is served only on the unix socket"};
   return serve(context, google::protobuf::Empty(), handler);
 }
 
@@ -62,9 +62,9 @@ grpc::Status CallGuard::serve(const grpc::ServerContext& context,
   try {
     auto credentials =
         identify_ ? identify_(context, request) : credentials_of_peer(context.peer());
-    if (!credentials) return {grpc::UNAUTHENTICATED, "cannot tell who is calling"};
-    // If the caller has hung up, the descriptor's number may be somebody else's by now. So this is
-    // asked after the credentials were read.
+    if (!credentials) return {grpc::UNAUTHENTICATED, "cannot identify the caller"};
+    // If the caller has disconnected, the descriptor's number may have been reused by now. So this
+    // is checked after the credentials were read.
     if (context.IsCancelled()) return grpc::Status::CANCELLED;
     const Slot slot(traffic_, credentials->uid);
     handler(Caller(std::move(*credentials), config_, geteuid()));

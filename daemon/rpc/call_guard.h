@@ -16,12 +16,12 @@ namespace preheat::daemon {
 class CallGuard {
  public:
   /// Each call holds a thread. A user's further calls are refused at once; root has no limit.
-  static constexpr int most_calls_per_user = 128;
-  /// A call may start a keeper, or write to the database, and a prolog needs both.
+  static constexpr int max_calls_per_user = 128;
+  /// A call may start a cache agent, or write to the database, and a prolog needs both.
   static constexpr Rate call_rate{.burst = 1000, .per_second = 100};
 
   using Handler = std::function<void(const Caller&)>;
-  /// Tells who is calling over the network, or throws.
+  /// Identifies a caller on the network, or throws.
   using Identify =
       std::function<Credentials(const grpc::ServerContext&, const google::protobuf::Message&)>;
 
@@ -29,10 +29,10 @@ class CallGuard {
   explicit CallGuard(const Config& config, Identify identify = {})
       : config_(config), identify_(std::move(identify)) {}
 
-  /// For a method that is served on the unix socket alone.
+  /// For a method that is served only on the unix socket.
   [[nodiscard]] grpc::Status serve(const grpc::ServerContext& context, const Handler& handler);
-  /// For one that other nodes may call too, with a warrant for this request. The one place where an
-  /// exception becomes a gRPC status.
+  /// For one that other nodes may call too, with a MUNGE credential for this request. The one place
+  /// where an exception becomes a gRPC status.
   [[nodiscard]] grpc::Status serve(const grpc::ServerContext& context,
                                    const google::protobuf::Message& request,
                                    const Handler& handler);

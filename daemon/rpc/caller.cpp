@@ -12,14 +12,14 @@ namespace preheat::daemon {
 std::optional<Credentials> credentials_of_socket(int descriptor) {
   ucred peer{};
   socklen_t size = sizeof peer;
-  // Other kinds of socket answer too, with the uid -1.
+  // Other kinds of socket succeed too, with the uid -1.
   if (getsockopt(descriptor, SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0 ||
       peer.uid == static_cast<uid_t>(-1)) {
     return std::nullopt;
   }
   Credentials credentials{peer.uid, peer.gid, peer.pid, {}};
   size = 0;
-  getsockopt(descriptor, SOL_SOCKET, SO_PEERGROUPS, nullptr, &size);  // Fails, and tells the size.
+  getsockopt(descriptor, SOL_SOCKET, SO_PEERGROUPS, nullptr, &size);  // Fails, and sets the size.
   credentials.groups.resize(size / sizeof(gid_t));
   if (getsockopt(descriptor, SOL_SOCKET, SO_PEERGROUPS, credentials.groups.data(), &size) != 0) {
     credentials.groups.clear();
@@ -49,8 +49,8 @@ Caller::Caller(Credentials credentials, const Config& config, uid_t daemon_uid)
   }
 }
 
-void Caller::require_operator(std::string_view deed) const {
-  if (!is_operator_) fail(Fault::denied, "only root and the operators' group may {}", deed);
+void Caller::require_operator(std::string_view action) const {
+  if (!is_operator_) fail(Fault::denied, "only root and the operators' group may {}", action);
 }
 
 void Caller::require_slurm() const {
@@ -61,10 +61,11 @@ void Caller::require_slurm() const {
 std::optional<uid_t> Caller::resolve(const v1::CacheOwner& owner) const {
   if (owner.all() && is_operator_ && serves_everyone_) return std::nullopt;
   if (!owner.has_uid() || owner.uid() == credentials_.uid) return credentials_.uid;
-  require_operator("reach another user's caches");
+  require_operator("access another user's caches");
   if (!serves_everyone_) fail(Fault::denied, "this preheatd serves only uid {}", credentials_.uid);
   // To chown and setuid, -1 means "leave it as it is".
-  if (owner.uid() == static_cast<uid_t>(-1)) fail(Fault::bad_input, "{} is no uid", owner.uid());
+  if (owner.uid() == static_cast<uid_t>(-1))
+    fail(Fault::bad_input, "{} is not a valid uid", owner.uid());
   return owner.uid();
 }
 

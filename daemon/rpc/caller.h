@@ -12,7 +12,7 @@
 
 namespace preheat::daemon {
 
-/// From the kernel or MUNGE, never from a request. Only the kernel tells a pid.
+/// From the kernel or MUNGE, never from a request. Only the kernel reports a pid.
 struct Credentials {
   uid_t uid = 0;
   gid_t gid = 0;
@@ -39,14 +39,14 @@ class Caller {
   [[nodiscard]] bool may_reach(uid_t user) const {
     return is_operator_ || user == credentials_.uid;
   }
-  /// `deed` completes "only operators may ...".
-  void require_operator(std::string_view deed) const;
-  /// Only the daemon's own user, from this node, speaks for Slurm and names a job's user.
+  /// `action` completes "only operators may ...".
+  void require_operator(std::string_view action) const;
+  /// Only root on this node may act for Slurm and name a job's user.
   void require_slurm() const;
   /// The user that a request is about, or nothing for everybody.
   [[nodiscard]] std::optional<uid_t> resolve(const v1::CacheOwner& owner) const;
-  /// The request, with the caller as the one who works in a path that it names. Only root may name
-  /// somebody else.
+  /// The request, with the caller as the account that accesses its `cache_path`. Only root may name
+  /// another account.
   [[nodiscard]] v1::BenchRequest vouch_for(v1::BenchRequest request) const;
 
  private:

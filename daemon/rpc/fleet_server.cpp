@@ -15,8 +15,9 @@
 #include "common/fleet/endpoint.h"
 #include "common/fleet/munge_credential.h"
 #include "common/text.h"
-#include "common/users.h"
+#include "daemon/base/children.h"
 #include "daemon/base/log.h"
+#include "daemon/rpc/group_lookups.h"
 #include "daemon/rpc/server_limits.h"
 #include "daemon/rpc/service.h"
 #include "daemon/rpc/tcp_connections.h"
@@ -25,9 +26,12 @@
 namespace preheat::daemon {
 namespace {
 
+/// Less than the client's default --timeout, so that the caller sees why the call failed.
+constexpr auto group_lookup_timeout = 3s;
+
 void set_network_limits(grpc::ServerBuilder& builder) {
   // More threads than one user's calls can take.
-  set_limits(builder, {.threads = CallGuard::most_calls_per_user + 32,
+  set_limits(builder, {.threads = CallGuard::max_calls_per_user + 32,
                        .request_bytes = 16 * kibibyte,
                        .calls_per_connection = 4});
   builder.SetOption(std::make_unique<grpc::HealthCheckServiceServerBuilderOption>(nullptr));
@@ -56,8 +60,8 @@ Descriptor listen_on(const std::string& address) {
       socket(endpoint.address.ss_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
   const int on = 1;
   setsockopt(listener.get(), SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
-  setsockopt(listener.get(), IPPROTO_TCP, TCP_NODELAY, &on,
-             sizeof on);  // Accepted ones inherit it.
+  // Accepted sockets inherit this one.
+  setsockopt(listener.get(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
   if (bind(listener.get(), endpoint.raw(), endpoint.size) != 0 ||
       listen(listener.get(), SOMAXCONN) != 0) {
     fail_errno("cannot listen on {}", address);
@@ -104,7 +108,7 @@ class FleetServer::Parts {
   void accept_all() {
     std::array<pollfd, 2> watched{{{listener_.get(), POLLIN, 0}, {stop_.reader.get(), POLLIN, 0}}};
     while (watched[1].revents == 0) {
-      poll(watched.data(), watched.size(), milliseconds_until(connections_.dismiss_overdue()));
+      poll(watched.data(), watched.size(), milliseconds_until(connections_.close_overdue()));
       const int socket = accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK);
       if (socket >= 0) {
         connections_.admit(socket);
@@ -123,23 +127,25 @@ class FleetServer::Parts {
     if (found == context.client_metadata().end()) {
       fail(Fault::denied, "the call carries no MUNGE credential");
     }
-    const auto bearer = [&] {
+    const auto decoded = [&] {
       // Slurm needs munged too, so a flood here gets one of its threads at most.
-      const std::scoped_lock turn(redeeming_);
+      const std::scoped_lock turn(decoding_);
       if (context.IsCancelled()) fail(Fault::unavailable, "the call was cancelled");
       return decode_credential({found->second.data(), found->second.size()}, request,
                                config_.fleet.munge_socket);
     }();
-    connections_.recognize(context.peer(), bearer.target, bearer.uid);
-    Credentials credentials{.uid = bearer.uid, .gid = bearer.gid};
-    // MUNGE vouches for the primary group alone.
-    if (config_.operators_group && bearer.uid != 0) credentials.groups = groups_of(bearer.uid);
+    connections_.authenticate(context.peer(), decoded.target, decoded.uid);
+    Credentials credentials{.uid = decoded.uid, .gid = decoded.gid};
+    if (config_.operators_group && decoded.uid != 0) {
+      credentials.groups = groups_.groups_of(decoded.uid);
+    }
     return credentials;
   }
 
   const Config& config_;
   TcpConnections connections_;
-  std::mutex redeeming_;
+  std::mutex decoding_;
+  GroupLookups groups_{[](uid_t uid) { return probe_groups_of(uid, group_lookup_timeout); }};
   CallGuard guard_;
   std::shared_ptr<grpc::Service> service_;
   Descriptor listener_;

@@ -1,4 +1,4 @@
-/// Serves the operators' part of the API over TCP, to callers for whom MUNGE vouches.
+/// Serves part of the API over TCP, to callers with a MUNGE credential.
 #pragma once
 
 #include <memory>

@@ -22,10 +22,10 @@ Descriptor copy_of(int socket) {
   return copy;
 }
 
-std::size_t room_for_users() {
+std::size_t connection_limit() {
   rlimit limit{.rlim_cur = RLIM_INFINITY};
   getrlimit(RLIMIT_NOFILE, &limit);
-  return std::min<rlim_t>(Listener::most_connections, limit.rlim_cur / 4);
+  return std::min<rlim_t>(Listener::max_connections, limit.rlim_cur / 4);
 }
 
 }  // namespace
@@ -38,7 +38,7 @@ ino_t socket_inode(int descriptor) {
 DaemonSocket::Bound::Bound(const sockaddr_un& address, mode_t mode)
     : path_(address.sun_path),
       socket_(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0)) {
-  unlink(path_.c_str());  // A killed daemon's.
+  unlink(path_.c_str());  // A killed daemon leaves its socket behind.
   if (bind(socket_.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0 ||
       chmod(path_.c_str(), mode) != 0 || listen(socket_.get(), SOMAXCONN) != 0) {
     fail_errno("cannot listen on {}", path_.string());
@@ -49,15 +49,15 @@ DaemonSocket::Bound::~Bound() { unlink(path_.c_str()); }
 
 DaemonSocket::DaemonSocket(const fs::path& run_directory, bool open_to_everyone)
     : shared_(socket_address(run_directory), open_to_everyone ? 0666 : 0600) {
-  if (open_to_everyone) roots_.emplace(root_socket_address(run_directory), 0600);
+  if (open_to_everyone) root_.emplace(root_socket_address(run_directory), 0600);
 }
 
 Listener::Listener(const DaemonSocket& socket, Adopt adopt)
     : adopt_(std::move(adopt)),
       socket_(copy_of(socket.descriptor())),
-      roots_socket_(copy_of(socket.roots_descriptor())),
+      root_socket_(copy_of(socket.root_descriptor())),
       stop_(make_pipe()),
-      room_(room_for_users()),
+      limit_(connection_limit()),
       thread_([this] { accept_all(); }) {}
 
 Listener::~Listener() {
@@ -67,10 +67,10 @@ Listener::~Listener() {
 
 void Listener::accept_all() {
   std::array<pollfd, 3> watched{{{stop_.reader.get(), POLLIN, 0},
-                                 {roots_socket_.get(), POLLIN, 0},
+                                 {root_socket_.get(), POLLIN, 0},
                                  {socket_.get(), POLLIN, 0}}};
   while (poll(watched.data(), watched.size(), -1) < 0 || watched[0].revents == 0) {
-    if (watched[1].revents != 0) accept_from(roots_socket_);
+    if (watched[1].revents != 0) accept_from(root_socket_);
     if (watched[2].revents != 0) accept_from(socket_);
   }
 }
@@ -98,14 +98,14 @@ bool Listener::admit(int descriptor, uid_t uid) {
     });
     return connections.size();
   };
-  std::size_t in_all = 0;
-  for (const auto& [user, connections] : connections_) in_all += connections.size();
-  if (in_all >= room_) {
-    in_all = 0;
-    for (auto& [user, connections] : connections_) in_all += count_open(connections);
+  std::size_t total = 0;
+  for (const auto& [user, connections] : connections_) total += connections.size();
+  if (total >= limit_) {
+    total = 0;
+    for (auto& [user, connections] : connections_) total += count_open(connections);
     std::erase_if(connections_, [](const auto& user) { return user.second.empty(); });
   }
-  if (in_all >= room_ || count_open(connections_[uid]) >= most_connections_per_user) return false;
+  if (total >= limit_ || count_open(connections_[uid]) >= max_connections_per_user) return false;
   connections_[uid].push_back({descriptor, socket_inode(descriptor)});
   return true;
 }

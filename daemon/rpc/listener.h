@@ -26,8 +26,8 @@ class DaemonSocket {
   DaemonSocket(const fs::path& run_directory, bool open_to_everyone);
 
   [[nodiscard]] int descriptor() const { return shared_.descriptor(); }
-  /// -1 when the daemon serves one user alone.
-  [[nodiscard]] int roots_descriptor() const { return roots_ ? roots_->descriptor() : -1; }
+  /// -1 when the daemon serves only one user.
+  [[nodiscard]] int root_descriptor() const { return root_ ? root_->descriptor() : -1; }
 
  private:
   class Bound {
@@ -46,17 +46,17 @@ class DaemonSocket {
   };
 
   Bound shared_;
-  std::optional<Bound> roots_;
+  std::optional<Bound> root_;
 };
 
 class Listener {
  public:
   /// A user's further connections are closed at once. Root has no limit.
-  static constexpr std::size_t most_connections_per_user = 256;
+  static constexpr std::size_t max_connections_per_user = 256;
   /// All users together have this many, or a quarter of the daemon's descriptors if that is fewer.
-  static constexpr std::size_t most_connections = 4096;
+  static constexpr std::size_t max_connections = 4096;
 
-  /// Takes an accepted socket over, and closes it in its own time.
+  /// Takes ownership of an accepted socket.
   using Adopt = std::function<void(int, const Credentials&)>;
 
   Listener(const DaemonSocket& socket, Adopt adopt);
@@ -77,9 +77,9 @@ class Listener {
 
   Adopt adopt_;
   Descriptor socket_;
-  Descriptor roots_socket_;
+  Descriptor root_socket_;
   Pipe stop_;
-  std::size_t room_;
+  std::size_t limit_;
   std::map<uid_t, std::vector<Connection>> connections_;
   std::thread thread_;
 };

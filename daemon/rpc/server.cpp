@@ -42,9 +42,9 @@ class LocalServer {
   std::unique_ptr<grpc::Server> server_;
 };
 
-/// An answer that is not read holds its thread outside the guard. One user can so hold two for each
-/// connection, and there are more than that.
-constexpr ServerLimits users_limits{.threads = 3 * Listener::most_connections_per_user,
+/// An unread response holds its thread outside the guard, so one user can hold two threads for each
+/// connection. The pool is larger than that.
+constexpr ServerLimits users_limits{.threads = 3 * Listener::max_connections_per_user,
                                     .request_bytes = 128 * kibibyte,
                                     .calls_per_connection = 2};
 

@@ -17,8 +17,8 @@ namespace hooks = grpc::experimental;
 
 constexpr std::size_t buffer_bytes = 64 * mebibyte;
 /// These are bounded by the number of threads.
-constexpr std::size_t small_answer_bytes = 32 * kibibyte;
-constexpr std::size_t most_unread_bytes = 16 * mebibyte;
+constexpr std::size_t small_response_bytes = 32 * kibibyte;
+constexpr std::size_t max_unread_bytes = 16 * mebibyte;
 
 class WithoutPlugins final : public grpc::ServerBuilderOption {
   void UpdateArguments(grpc::ChannelArguments* /*arguments*/) override {}
@@ -30,26 +30,26 @@ class WithoutPlugins final : public grpc::ServerBuilderOption {
 /// Shared, since a call may end after its server.
 using UnreadBytes = std::shared_ptr<std::atomic<std::size_t>>;
 
-/// An answer stays in memory until the caller has read it, which is after the guard has let go of
+/// A response stays in memory until the caller has read it, which is after the guard has released
 /// the call, and outside gRPC's quota. One of these lasts as long as its call.
-class AnswerMeter final : public hooks::Interceptor {
+class ResponseMeter final : public hooks::Interceptor {
  public:
-  AnswerMeter(const grpc::ServerContextBase& context, UnreadBytes unread_bytes)
+  ResponseMeter(const grpc::ServerContextBase& context, UnreadBytes unread_bytes)
       : context_(context), unread_bytes_(std::move(unread_bytes)) {}
-  ~AnswerMeter() override { *unread_bytes_ -= own_bytes_; }
+  ~ResponseMeter() override { *unread_bytes_ -= own_bytes_; }
 
   void Intercept(hooks::InterceptorBatchMethods* batch) override {
     if (batch->QueryInterceptionHookPoint(hooks::InterceptionHookPoints::PRE_SEND_MESSAGE)) {
-      if (const auto* answer = batch->GetSerializedSendMessage()) weigh(answer->Length());
+      if (const auto* response = batch->GetSerializedSendMessage()) count(response->Length());
     }
     batch->Proceed();
   }
 
  private:
-  void weigh(std::size_t bytes) {
-    if (bytes <= small_answer_bytes) return;
+  void count(std::size_t bytes) {
+    if (bytes <= small_response_bytes) return;
     own_bytes_ += bytes;
-    if (unread_bytes_->fetch_add(bytes) < most_unread_bytes) return;
+    if (unread_bytes_->fetch_add(bytes) < max_unread_bytes) return;
     ++refusals.calls;
     context_.TryCancel();
   }
@@ -59,9 +59,9 @@ class AnswerMeter final : public hooks::Interceptor {
   std::size_t own_bytes_ = 0;
 };
 
-class AnswerMeters final : public hooks::ServerInterceptorFactoryInterface {
+class ResponseMeters final : public hooks::ServerInterceptorFactoryInterface {
   hooks::Interceptor* CreateServerInterceptor(hooks::ServerRpcInfo* call) override {
-    return new AnswerMeter(*call->server_context(), unread_bytes_);
+    return new ResponseMeter(*call->server_context(), unread_bytes_);
   }
 
   UnreadBytes unread_bytes_ = std::make_shared<std::atomic<std::size_t>>(0);
@@ -71,7 +71,7 @@ class AnswerMeters final : public hooks::ServerInterceptorFactoryInterface {
 
 void set_limits(grpc::ServerBuilder& builder, const ServerLimits& limits) {
   builder.SetOption(std::make_unique<WithoutPlugins>());
-  // gRPC judges a request's size once all of it has come, and before it is decompressed.
+  // gRPC checks a request's size only once all of it has arrived, and before it is decompressed.
   builder.SetResourceQuota(
       grpc::ResourceQuota().SetMaxThreads(limits.threads).Resize(buffer_bytes));
   builder.SetCompressionAlgorithmSupportStatus(GRPC_COMPRESS_DEFLATE, false);
@@ -79,7 +79,7 @@ void set_limits(grpc::ServerBuilder& builder, const ServerLimits& limits) {
   builder.SetMaxReceiveMessageSize(static_cast<int>(limits.request_bytes));
   builder.AddChannelArgument(GRPC_ARG_MAX_CONCURRENT_STREAMS, limits.calls_per_connection);
   std::vector<std::unique_ptr<hooks::ServerInterceptorFactoryInterface>> meters;
-  meters.push_back(std::make_unique<AnswerMeters>());
+  meters.push_back(std::make_unique<ResponseMeters>());
   builder.experimental().SetInterceptorCreators(std::move(meters));
 }
 

@@ -1,4 +1,4 @@
-/// Bounds what a gRPC server spends on callers whom it does not trust.
+/// Bounds what a gRPC server spends on untrusted callers.
 #pragma once
 
 #include <cstdint>

@@ -24,70 +24,71 @@ std::string plain_peer(const std::string& peer) {
 
 }  // namespace
 
-void TcpConnections::hang_up(const Visitor& visitor) {
+void TcpConnections::disconnect(const Connection& connection) {
   // gRPC may close the number, and something else reuse it, at any moment. A copy cannot change.
-  const Descriptor copy(fcntl(visitor.socket, F_DUPFD_CLOEXEC, 0));
-  if (socket_inode(copy.get()) == visitor.inode) shutdown(copy.get(), SHUT_RDWR);
+  const Descriptor copy(fcntl(connection.socket, F_DUPFD_CLOEXEC, 0));
+  if (socket_inode(copy.get()) == connection.inode) shutdown(copy.get(), SHUT_RDWR);
 }
 
 void TcpConnections::admit(int socket) {
-  Endpoint near;
-  Endpoint far;
-  getsockname(socket, near.raw(), &near.size);
-  getpeername(socket, far.raw(), &far.size);
-  const auto visitors = connections_.lock();
-  std::erase_if(*visitors,
+  Endpoint local;
+  Endpoint remote;
+  getsockname(socket, local.raw(), &local.size);
+  getpeername(socket, remote.raw(), &remote.size);
+  const auto connections = connections_.lock();
+  std::erase_if(*connections,
                 [](const auto& each) { return socket_inode(each.socket) != each.inode; });
-  visitors->push_back({socket, socket_inode(socket), far.host(), far.text(), near.target(),
-                       after(time_to_authenticate), std::nullopt});
+  connections->push_back({socket, socket_inode(socket), remote.host(), remote.text(),
+                          local.target(), after(time_to_authenticate), std::nullopt});
 
-  std::map<std::string_view, std::size_t> strangers_by_host;
-  std::size_t strangers = 0;
-  for (const auto& each : *visitors) {
+  std::map<std::string_view, std::size_t> unauthenticated_by_host;
+  std::size_t unauthenticated = 0;
+  for (const auto& each : *connections) {
     if (each.uid) continue;
-    ++strangers_by_host[each.host];
-    ++strangers;
+    ++unauthenticated_by_host[each.host];
+    ++unauthenticated;
   }
-  if (strangers <= most_strangers) return;
-  const auto oldest_of_most = std::ranges::max_element(
-      *visitors, {}, [&](const auto& each) { return each.uid ? 0 : strangers_by_host[each.host]; });
+  if (unauthenticated <= max_unauthenticated) return;
+  const auto oldest_of_busiest_host = std::ranges::max_element(
+      *connections, {},
+      [&](const auto& each) { return each.uid ? 0 : unauthenticated_by_host[each.host]; });
   ++refusals.connections;
-  hang_up(*oldest_of_most);
-  visitors->erase(oldest_of_most);
+  disconnect(*oldest_of_busiest_host);
+  connections->erase(oldest_of_busiest_host);
 }
 
-void TcpConnections::recognize(const std::string& peer, const std::string& target, uid_t uid) {
+void TcpConnections::authenticate(const std::string& peer, const std::string& target, uid_t uid) {
   const auto address = plain_peer(peer);
-  const auto visitors = connections_.lock();
-  const auto found = std::find_if(visitors->rbegin(), visitors->rend(), [&](const auto& each) {
-    return each.peer == address && each.target == target;
-  });
-  if (found == visitors->rend()) {
+  const auto connections = connections_.lock();
+  const auto found =
+      std::find_if(connections->rbegin(), connections->rend(),
+                   [&](const auto& each) { return each.peer == address && each.target == target; });
+  if (found == connections->rend()) {
     fail(Fault::denied, "the MUNGE credential was made for another node");
   }
   if (found->uid) return;
-  const std::size_t held = std::ranges::count(*visitors, std::optional(uid), &Visitor::uid);
-  if (uid != 0 && held >= most_connections_per_user) {
+  const std::size_t held = std::ranges::count(*connections, std::optional(uid), &Connection::uid);
+  if (uid != 0 && held >= max_connections_per_user) {
     ++refusals.connections;
     fail(Fault::busy, "uid {} has {} connections already", uid, held);
   }
-  if (uid != 0 && visitors->size() > most_connections) {
+  if (uid != 0 && connections->size() > max_connections) {
     ++refusals.connections;
-    fail(Fault::busy, "preheatd has {} connections already", most_connections);
+    fail(Fault::busy, "preheatd has {} connections already", max_connections);
   }
   found->uid = uid;
 }
 
-Deadline TcpConnections::dismiss_overdue() {
-  const auto visitors = connections_.lock();
+Deadline TcpConnections::close_overdue() {
+  const auto connections = connections_.lock();
   const auto now = Clock::now();
-  std::erase_if(*visitors, [&](const auto& each) {
-    const bool is_overdue = !each.uid && each.due <= now;
-    if (is_overdue) hang_up(each);
+  std::erase_if(*connections, [&](const auto& each) {
+    const bool is_overdue = !each.uid && each.expires_at <= now;
+    if (is_overdue) disconnect(each);
     return is_overdue;
   });
-  const auto next = std::ranges::find_if(*visitors, [](const auto& each) { return !each.uid; });
-  return next == visitors->end() ? Deadline::max() : next->due;
+  const auto next = std::ranges::find_if(*connections, [](const auto& each) { return !each.uid; });
+  return next == connections->end() ? Deadline::max() : next->expires_at;
 }
 
 }  // namespace preheat::daemon

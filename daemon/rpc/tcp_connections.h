@@ -1,4 +1,4 @@
-/// The open TCP connections, and the limits that keep strangers from holding on to the daemon.
+/// The open TCP connections, and the limits that keep unauthenticated peers from exhausting them.
 #pragma once
 
 #include <sys/types.h>
@@ -12,39 +12,40 @@
 
 namespace preheat::daemon {
 
-/// A connection is a stranger's until a call on it has been authenticated. gRPC owns the sockets
-/// and does not say when it closes one. Safe from any thread.
+/// A connection is unauthenticated until a call on it has a valid credential. gRPC owns the sockets
+/// and does not say when it closes one. Thread-safe.
 class TcpConnections {
  public:
-  /// For one more, the oldest of the address that has the most is closed.
-  static constexpr std::size_t most_strangers = 256;
+  /// Beyond this, the address with the most such connections loses its oldest.
+  static constexpr std::size_t max_unauthenticated = 256;
   static constexpr std::chrono::seconds time_to_authenticate{10};
   /// Root has no limit.
-  static constexpr std::size_t most_connections_per_user = 128;
-  static constexpr std::size_t most_connections = 1024;
+  static constexpr std::size_t max_connections_per_user = 128;
+  static constexpr std::size_t max_connections = 1024;
 
   void admit(int socket);
-  /// Throws unless `peer`, as gRPC spells it, is connected to `target`, and the user has room.
-  void recognize(const std::string& peer, const std::string& target, uid_t uid);
-  /// Closes the strangers' connections whose time is up, and says when the next one's will be.
-  [[nodiscard]] Deadline dismiss_overdue();
+  /// Throws unless `peer`, as gRPC spells it, is connected to `target`, and the user is within the
+  /// limits.
+  void authenticate(const std::string& peer, const std::string& target, uid_t uid);
+  /// Closes the connections that did not authenticate in time. Returns when the next one expires.
+  [[nodiscard]] Deadline close_overdue();
 
  private:
-  struct Visitor {
+  struct Connection {
     int socket;
     /// Tells whether the number still means the same socket.
     ino_t inode;
     std::string host;
     std::string peer;
     std::string target;
-    Deadline due;
+    Deadline expires_at;
     std::optional<uid_t> uid;
   };
 
-  static void hang_up(const Visitor& visitor);
+  static void disconnect(const Connection& connection);
 
   /// Oldest first.
-  Guarded<std::vector<Visitor>> connections_;
+  Guarded<std::vector<Connection>> connections_;
 };
 
 }  // namespace preheat::daemon

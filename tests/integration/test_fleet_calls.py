@@ -3,16 +3,28 @@
 import base64
 import contextlib
 import json
+import os
 import signal
 import socket
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 
 from fleet_harness import Munged, fleet_address, fleet_port
-from harness import ALICE, BOB, NOTES_TOOL, REPOSITORY, as_user, need, only_line
+from harness import (
+    ALICE,
+    BOB,
+    NOTES_TOOL,
+    REPOSITORY,
+    as_user,
+    descendants,
+    need,
+    only_line,
+    wait_for,
+)
 
 
 @pytest.fixture
@@ -123,10 +135,10 @@ def test_trouble_with_munge_is_named(make_node, munged, preheat, workspace):
     assert "is the key the same" in foreign.stdout
 
 
-def test_a_warrant_is_good_for_one_request_to_one_node_once(make_node, munged):
+def test_a_credential_is_good_for_one_request_to_one_node_once(make_node, munged):
     first, second = make_node(munged.config()), make_node(munged.config())
 
-    def warrant(node, method, request=b""):
+    def encode(node, method, request=b""):
         target = f"{fleet_address(node)} on {socket.gethostname().partition('.')[0]}"
         fields = [target.encode(), f"preheat.v1.{method}Request".encode(), request]
         payload = b"".join(bytes([8 * n + 10, len(each)]) + each for n, each in enumerate(fields))
@@ -142,17 +154,17 @@ def test_a_warrant_is_good_for_one_request_to_one_node_once(make_node, munged):
         )
         return done.stdout + done.stderr
 
-    once = warrant(first, "GetStatus")
+    once = encode(first, "GetStatus")
     assert '"version"' in call(first, "GetStatus", once)
     assert "used before" in call(first, "GetStatus", once)
-    assert "another node" in call(second, "GetStatus", warrant(first, "GetStatus"))
-    assert "another method" in call(first, "ClearCaches", warrant(first, "GetStatus"))
+    assert "another node" in call(second, "GetStatus", encode(first, "GetStatus"))
+    assert "another method" in call(first, "ClearCaches", encode(first, "GetStatus"))
     others = '{"owner": {"uid": 5}}'
-    assert "another request" in call(first, "ClearCaches", warrant(first, "ClearCaches"), others)
+    assert "another request" in call(first, "ClearCaches", encode(first, "ClearCaches"), others)
     assert "no MUNGE credential" in call(first, "GetStatus")
     assert "malformed" in call(first, "GetStatus", base64.b64encode(b"nonsense").decode())
     for method in "StartJob", "FinishJob":
-        assert "unix socket alone" in call(first, method, warrant(first, method))
+        assert "only on the unix socket" in call(first, method, encode(first, method))
     listing = [need("grpcurl"), "-plaintext", fleet_address(first), "list"]
     assert subprocess.run(listing, capture_output=True, check=False, env={}).returncode != 0
 
@@ -233,6 +245,49 @@ def test_users_reach_only_their_own(make_node, munged, preheat):
     for words in ["check"], ["check", "--reset-baseline"], ["cache", "clear", "--user", 61003]:
         assert "only root and the operators" in preheat(*words, *hosts, uid=ALICE, status=2).stdout
     assert "Cleared" in preheat("cache", "clear", "--user", 61003, *hosts, uid=BOB).stdout
+
+
+def node_with_directory(make_node, munged, workspace):
+    """Only Alice has an account. The daemon's /etc/group is `group` in the workspace."""
+    (workspace / "nsswitch.conf").write_text("passwd: files\ngroup: files\nhosts: files\n")
+    (workspace / "passwd").write_text(f"alice:x:{ALICE}:{ALICE}::/:/bin/false\n")
+    node = make_node(f"operators_group = 61100\n{munged.config()}", start=False)
+    script = 'for f in nsswitch.conf passwd group; do mount --bind "$0/$f" /etc/$f; done; exec "$@"'
+    command = ["unshare", "--mount", "sh", "-ec", script, workspace, *node.daemon_command()]
+    node.daemon_command = lambda: command
+    return node.start()
+
+
+@pytest.mark.root
+def test_a_supplementary_group_makes_an_operator(make_node, munged, preheat, workspace):
+    (workspace / "group").write_text("operators:x:61100:alice\n")
+    node = node_with_directory(make_node, munged, workspace)
+    words = ["check", "--reset-baseline", "-w", fleet_address(node)]
+    preheat(*words, uid=ALICE)
+    assert "only root and the operators" in preheat(*words, uid=BOB, status=2).stdout
+
+
+@pytest.mark.root
+def test_a_hung_group_lookup_fails_closed_and_stalls_nobody_else(
+    make_node, munged, preheat, workspace
+):
+    os.mkfifo(workspace / "group")  # Opening it blocks, since it has no writer.
+    node = node_with_directory(make_node, munged, workspace)
+    words = ["history", "--timeout", "30s", "-w", fleet_address(node)]
+
+    def probes():
+        return descendants(node.process.pid, "preheat-helper probe")
+
+    with ThreadPoolExecutor(8) as pool:
+        calls = [pool.submit(preheat, *words, uid=ALICE, status=3) for _ in range(8)]
+        wait_for(probes)
+        preheat(*words, uid=BOB)
+        preheat(*words)
+        node.preheat("history", uid=ALICE)
+        for call in calls:
+            message = f"cannot look up the groups of uid {ALICE}: the look-up timed out after 3"
+            assert message in call.result().stdout
+    wait_for(lambda: not probes())
 
 
 @pytest.mark.root

@@ -1,12 +1,20 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include <array>
+#include <atomic>
+#include <latch>
+#include <numeric>
+#include <thread>
+
 #include <gtest/gtest.h>
 
+#include "common/error.h"
 #include "daemon/base/rate_limit.h"
 #include "daemon/cache/sanitize.h"
 #include "daemon/config/tool_table.h"
 #include "daemon/rpc/caller.h"
+#include "daemon/rpc/group_lookups.h"
 
 namespace preheat::daemon {
 namespace {
@@ -37,7 +45,82 @@ TEST(RateLimit, ABurstThenARateForEachUser) {
   EXPECT_EQ(allowed(1, 1h), 5);
 }
 
-TEST(Sanitize, AKeeperCannotMakeUpLabels) {
+/// Nothing when the look-up succeeds.
+std::optional<Fault> lookup_fault(GroupLookups& lookups, uid_t uid) {
+  try {
+    std::ignore = lookups.groups_of(uid);
+    return std::nullopt;
+  } catch (const Error& error) {
+    return error.fault();
+  }
+}
+
+TEST(GroupLookups, ResultsAndFailuresAreKeptBriefly) {
+  auto now = Clock::now();
+  gid_t count = 0;
+  GroupLookups lookups(
+      [&](uid_t uid) {
+        ++count;
+        if (uid == 2) throw std::runtime_error("timed out");
+        return std::vector{count};
+      },
+      [&] { return now; });
+  EXPECT_EQ(lookups.groups_of(1), std::vector<gid_t>{1});
+  EXPECT_EQ(lookups.groups_of(1), std::vector<gid_t>{1});
+  EXPECT_EQ(lookup_fault(lookups, 2), Fault::unavailable);
+  now += GroupLookups::success_lifetime;
+  EXPECT_EQ(lookup_fault(lookups, 2), Fault::unavailable);
+  EXPECT_EQ(lookups.groups_of(1), std::vector<gid_t>{3});
+  now += GroupLookups::failure_lifetime;
+  EXPECT_EQ(lookup_fault(lookups, 2), Fault::unavailable);
+  EXPECT_EQ(count, 4U);
+}
+
+/// Floods a directory that hangs for every user but root, until `excess` calls have been refused.
+/// Returns how many look-ups were started.
+int flood_lookups(const std::vector<uid_t>& callers, int excess,
+                  const std::function<void(GroupLookups&)>& meanwhile) {
+  std::latch recovered(1);
+  std::latch refused(excess);
+  std::atomic<int> started = 0;
+  std::atomic<std::size_t> served = 0;
+  GroupLookups lookups([&](uid_t uid) {
+    if (uid != 0) {
+      ++started;
+      recovered.wait();
+    }
+    return GroupLookups::Groups();
+  });
+  std::vector<std::jthread> calls;
+  calls.reserve(callers.size());
+  for (const auto uid : callers) {
+    calls.emplace_back([&, uid] {
+      const auto fault = lookup_fault(lookups, uid);
+      if (!fault) ++served;
+      if (fault == Fault::busy) refused.count_down();
+    });
+  }
+  refused.wait();
+  meanwhile(lookups);
+  recovered.count_down();
+  calls.clear();
+  EXPECT_EQ(served, callers.size() - excess);
+  return started;
+}
+
+TEST(GroupLookups, OneUsersFloodSharesALookupAndStallsNobodyElse) {
+  const std::vector<uid_t> callers(GroupLookups::max_waiting_calls_per_user + 5, 1);
+  const auto other_user = [](GroupLookups& lookups) { EXPECT_FALSE(lookup_fault(lookups, 0)); };
+  EXPECT_EQ(flood_lookups(callers, 5, other_user), 1);
+}
+
+TEST(GroupLookups, FloodFromManyUsersStartsABoundedNumber) {
+  std::vector<uid_t> callers(GroupLookups::max_waiting_calls + 5);
+  std::iota(callers.begin(), callers.end(), 1);
+  EXPECT_EQ(flood_lookups(callers, 5, [](GroupLookups&) {}), GroupLookups::max_waiting_calls);
+}
+
+TEST(Sanitize, ACacheAgentCannotMakeUpLabels) {
   internal::AgentReply reply;
   (*reply.mutable_activity()->mutable_hits())["pocl"] = 1;
   (*reply.mutable_activity()->mutable_hits())["job-4711"] = 1;
