@@ -43,15 +43,15 @@ int check_fleet(const CheckArguments& arguments, const v1::CheckRequest& request
 }
 
 int check(const CheckArguments& arguments) {
-  // Dying closes the socket, on which the daemon ends the check. A shell has a background job
-  // ignore the signal.
+  // When we exit, the socket closes and the daemon ends the check. A shell starts background jobs
+  // with SIGINT ignored.
   std::signal(SIGINT, SIG_DFL);
   v1::CheckRequest request;
   request.set_deep(arguments.deep);
   request.set_fresh(arguments.fresh);
   request.set_gpus(join(arguments.gpus, ","));
   if (arguments.fleet.is_named()) return check_fleet(arguments, request);
-  // The daemon keeps a deadline of its own. This one is for a daemon that has frozen.
+  // The daemon keeps a deadline of its own. This one is for a daemon that hangs.
   const auto deadline = arguments.deep ? Deadline::max() : after(70s);
   const auto verdict = connect_to_this_node().call<v1::CheckResponse>(request, deadline).verdict();
   arguments.printer.print(verdict, [](const v1::Verdict& shown) { return summarize(shown); });
@@ -66,22 +66,24 @@ Command check_command() {
     if (split(text, ", ").empty()) fail(Fault::bad_input, "it names no GPU");
     arguments->gpus.emplace_back(text);
   };
-  return {.name = "check",
-          .help = "Measure the node's GPUs, or else its CPU, and give a verdict",
-          .options = arguments->fleet.with_options(
-              {flag("--deep", "Also test nearly all memory, and sustained load", arguments->deep),
-               flag("--fresh", "Measure even where a recent pass would do", arguments->fresh),
-               {.names = "--gpus",
-                .value_name = "LIST",
-                .help = "Only these: indices, UUIDs or device files",
-                .set = add_gpus,
-                .repeated = true},
-               flag("--reset-baseline", "After a repair: forget what was normal, or missing",
-                    arguments->resets_baseline),
-               arguments->printer.option()}),
-          .action = [arguments] {
-            return arguments->resets_baseline ? reset_baseline(*arguments) : check(*arguments);
-          }};
+  return {
+      .name = "check",
+      .help = "Measure the node's GPUs, or its CPU if it has none, and give a verdict",
+      .options = arguments->fleet.with_options(
+          {flag("--deep", "Also test nearly all memory, and the rates under sustained load",
+                arguments->deep),
+           flag("--fresh", "Measure again instead of reusing a recent pass", arguments->fresh),
+           {.names = "--gpus",
+            .value_name = "LIST",
+            .help = "Check only these GPUs: indices, UUIDs or device files",
+            .set = add_gpus,
+            .repeated = true},
+           flag("--reset-baseline", "After a repair: forget the baselines, faults and missing GPUs",
+                arguments->resets_baseline),
+           arguments->printer.option()}),
+      .action = [arguments] {
+        return arguments->resets_baseline ? reset_baseline(*arguments) : check(*arguments);
+      }};
 }
 
 }  // namespace preheat::client

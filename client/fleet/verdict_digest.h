@@ -1,4 +1,4 @@
-/// Many nodes' verdicts, for people.
+/// Formats the verdicts of many nodes.
 #pragma once
 
 #include "client/fleet/fleet.h"
@@ -7,7 +7,7 @@
 
 namespace preheat::client {
 
-/// For NodeText: a fault is graver than a check that could not tell, and that than a pass.
+/// The sort key for NodeText: 2 for a fault, 1 for a check that could not tell, 0 for a pass.
 [[nodiscard]] int gravity_of(const v1::Verdict& verdict);
 
 /// "pass: 8 GPUs passed". It is the same on all healthy nodes of one kind.
@@ -15,7 +15,7 @@ namespace preheat::client {
 
 [[nodiscard]] std::string render_fleet_verdicts(const Answers<v1::Verdict>& answers);
 
-/// A fault on one node is a finding, even when others did not answer.
+/// A fault on one node is a finding, even when others did not respond.
 [[nodiscard]] ExitStatus exit_status_of(const Answers<v1::Verdict>& answers);
 
 }  // namespace preheat::client

@@ -3,6 +3,7 @@
 #include <tuple>
 
 #include "client/report/sections.h"
+#include "common/checks/quantities.h"
 #include "common/inventory/order.h"
 #include "common/messages.h"
 #include "common/units.h"
@@ -10,23 +11,23 @@
 namespace preheat::client {
 namespace {
 
-constexpr std::size_t most_cards = 8;
-constexpr std::size_t most_faults_listed = 200;
-constexpr std::size_t most_devices_listed = 64;
+constexpr std::size_t max_cards = 8;
+constexpr std::size_t max_faults_listed = 200;
+constexpr std::size_t max_devices_listed = 64;
 
-struct Suspect {
+struct FailedDevice {
   const v1::NodeStatus* node;
   const v1::Finding* finding;
 };
 
 std::string or_unknown(const std::string& text) { return text.empty() ? "unknown" : text; }
 
-/// A GPU that has gone is known only by what its finding says.
-v1::Gpu identity_of(const Suspect& suspect) {
-  if (const auto* listed = find_gpu(*suspect.node, suspect.finding->uuid())) return *listed;
+/// A missing GPU is not in the inventory, so only its finding describes it.
+v1::Gpu identity_of(const FailedDevice& failed) {
+  if (const auto* listed = find_gpu(*failed.node, failed.finding->uuid())) return *listed;
   v1::Gpu gpu;
-  gpu.set_uuid(suspect.finding->uuid());
-  gpu.set_model(suspect.finding->model());
+  gpu.set_uuid(failed.finding->uuid());
+  gpu.set_model(failed.finding->model());
   return gpu;
 }
 
@@ -41,54 +42,59 @@ const char* describe_blame(v1::Blame blame) {
 const char* describe_basis(v1::Figure::Basis basis) {
   switch (basis) {
     case v1::Figure::PEAK: return "its peak";
-    case v1::Figure::SIBLINGS: return "neighbours";
+    case v1::Figure::SIBLINGS: return "the node's other GPUs";
     default: return "its history";
   }
 }
 
-Html facts_of(const Suspect& suspect) {
-  const auto& finding = *suspect.finding;
+Html facts_of(const FailedDevice& failed) {
+  const auto& finding = *failed.finding;
   Html facts;
   const auto add = [&](const char* name, const std::string& value) {
     if (!value.empty()) facts.add("<dt>{}</dt><dd>{}</dd>", name, value);
   };
   add("Model", finding.model());
   if (!finding.uuid().empty()) {
-    const auto gpu = identity_of(suspect);
+    const auto gpu = identity_of(failed);
     add("UUID", gpu.uuid());
     add("Part of", gpu.parent_uuid());
     add("PCI address", or_unknown(gpu.pci_address()));
     add("Driver", or_unknown(gpu.driver()));
   }
+  if (finding.has_component()) {
+    add("ID", finding.component().id());
+    for (const auto& uuid : finding.component().gpu_uuids()) add("Affects", uuid);
+  }
   if (finding.has_found_at()) add("Found", format_time(finding.found_at()));
-  for (const auto& cause : finding.causes()) add("Driver says", cause);
+  for (const auto& cause : finding.causes()) add("Possible cause", cause);
   return Html("<dl>{}</dl>", facts);
 }
 
 Html figures_of(const v1::Finding& finding) {
   Html rows;
   for (const auto& figure : finding.figures()) {
-    const auto* unit = unit_of(figure.quantity());
+    const auto* spec = checks::find_quantity(figure.quantity());
+    if (spec == nullptr) continue;  // From a newer release, in a unit that we do not know.
+    const auto unit = spec->unit.symbol;
     std::string basis = figure.basis() == v1::Figure::SITE ? "the site's setting" : "";
     if (basis.empty() && is_measured(figure.reference())) {
       basis = fmt::format("{}, {}", describe_basis(figure.basis()),
                           rate_text(figure.reference(), unit));
     }
-    rows.add("<tr><td>{}</td><td class='{}'>{}</td><td>{}</td><td>{}</td></tr>\n",
-             describe_quantity(figure.quantity()), figure.value() < figure.floor() ? "low" : "",
-             rate_text(figure.value(), unit),
+    rows.add("<tr><td>{}</td><td class='{}'>{}</td><td>{}</td><td>{}</td></tr>\n", spec->name,
+             figure.value() < figure.floor() ? "low" : "", rate_text(figure.value(), unit),
              figure.has_floor() ? rate_text(figure.floor(), unit) : "none", basis);
   }
-  return table({"Rate", "Measured", "Least to pass", "Set by"}, rows);
+  return table({"Rate", "Measured", "Minimum to pass", "Set by"}, rows);
 }
 
-Html card_of(const Suspect& suspect) {
-  const auto& finding = *suspect.finding;
+Html card_of(const FailedDevice& failed) {
+  const auto& finding = *failed.finding;
   return Html(
       "<div class=card><h3>{} {} {} <small>{}</small></h3><p>{}</p>\n"
       "<div class=pair>{}<div>{}</div></div></div>\n",
-      suspect.node->name(), finding.device(), outcome_badge(finding.outcome()),
-      describe_blame(finding.blame()), finding.reason(), facts_of(suspect), figures_of(finding));
+      failed.node->name(), finding.device(), outcome_badge(finding.outcome()),
+      describe_blame(finding.blame()), finding.reason(), facts_of(failed), figures_of(finding));
 }
 
 Html gpu_row(const std::string& node, const std::string& device, v1::Outcome outcome,
@@ -105,21 +111,21 @@ Html gpu_table(const Html& rows) {
 }
 
 Html failed_devices(const v1::Report& report) {
-  std::vector<Suspect> suspects;
+  std::vector<FailedDevice> failures;
   for (const auto& node : report.nodes()) {
     for (const auto& finding : node.status().verdict().findings()) {
-      if (is_fault(finding.outcome())) suspects.push_back({&node.status(), &finding});
+      if (is_fault(finding.outcome())) failures.push_back({&node.status(), &finding});
     }
   }
-  std::ranges::stable_sort(suspects, {}, [](const Suspect& each) {
+  std::ranges::stable_sort(failures, {}, [](const FailedDevice& each) {
     return std::tuple(-each.finding->blame(), each.finding->outcome() != v1::WRONG_ANSWER,
                       each.finding->outcome() == v1::SLOW);
   });
   Html cards;
   Html rows;
-  for (std::size_t index = 0; index < std::min(suspects.size(), most_faults_listed); ++index) {
-    const auto& each = suspects[index];
-    if (index < most_cards) {
+  for (std::size_t index = 0; index < std::min(failures.size(), max_faults_listed); ++index) {
+    const auto& each = failures[index];
+    if (index < max_cards) {
       cards += card_of(each);
     } else {
       rows += gpu_row(each.node->name(), each.finding->device(), each.finding->outcome(),
@@ -127,7 +133,7 @@ Html failed_devices(const v1::Report& report) {
     }
   }
   if (!rows.empty()) cards.add("<h3>More devices that failed</h3>{}", gpu_table(rows));
-  return cards += left_out(suspects.size(), most_faults_listed, "more device that failed",
+  return cards += left_out(failures.size(), max_faults_listed, "more device that failed",
                            "more devices that failed");
 }
 
@@ -222,10 +228,10 @@ Html devices_section(const v1::Report& report) {
   std::size_t gpus = 0;
   for (const auto& node : report.nodes()) gpus += node.status().gpus_size();
   auto section = kinds_of_node(report);
-  if (gpus <= most_devices_listed || report.nodes_size() == 1) return section += each_gpu(report);
+  if (gpus <= max_devices_listed || report.nodes_size() == 1) return section += each_gpu(report);
   section.add(
       "<p class=aside>A report on up to {} GPUs lists each one's UUID and PCI address.</p>\n",
-      most_devices_listed);
+      max_devices_listed);
   return section;
 }
 

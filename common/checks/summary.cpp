@@ -1,8 +1,10 @@
 #include "common/checks/summary.h"
 
 #include <algorithm>
+#include <map>
 #include <set>
 
+#include "common/checks/quantities.h"
 #include "common/messages.h"
 #include "common/table.h"
 #include "common/units.h"
@@ -12,30 +14,24 @@ namespace {
 
 using v1::Figure;
 
-struct Wording {
-  const char* phrase;
-  const char* heading;
-  const char* unit;
+/// A node with a newer release may report a quantity that this one does not know.
+struct QuantityText {
+  std::string_view name = "another rate";
+  std::string_view heading = "OTHER";
+  std::string_view unit = "/s";
 };
 
-Wording wording_of(Figure::Quantity quantity) {
-  switch (quantity) {
-    case Figure::MEMORY_BANDWIDTH: return {"memory bandwidth", "MEMORY", "B/s"};
-    case Figure::FP32_ARITHMETIC: return {"fp32 arithmetic", "FP32", "FLOP/s"};
-    case Figure::FP64_ARITHMETIC: return {"fp64 arithmetic", "FP64", "FLOP/s"};
-    case Figure::HOST_TO_DEVICE: return {"copies from the host", "FROM HOST", "B/s"};
-    case Figure::DEVICE_TO_HOST: return {"copies to the host", "TO HOST", "B/s"};
-    case Figure::SUSTAINED_BANDWIDTH: return {"memory bandwidth under load", "HOT MEMORY", "B/s"};
-    case Figure::SUSTAINED_ARITHMETIC: return {"fp32 arithmetic under load", "HOT FP32", "FLOP/s"};
-    default: return {"another rate", "OTHER", "/s"};
-  }
+QuantityText text_of(checks::Quantity quantity) {
+  const auto* spec = checks::find_quantity(quantity);
+  return spec == nullptr ? QuantityText{}
+                         : QuantityText{spec->name, spec->heading, spec->unit.symbol};
 }
 
 std::string describe_basis(const Figure& figure) {
-  const auto reference = format_rate(figure.reference(), wording_of(figure.quantity()).unit);
+  const auto reference = format_rate(figure.reference(), text_of(figure.quantity()).unit);
   switch (figure.basis()) {
     case Figure::PEAK: return "its peak is " + reference;
-    case Figure::SIBLINGS: return "its neighbours reach " + reference;
+    case Figure::SIBLINGS: return "the node's other GPUs reach " + reference;
     case Figure::HISTORY: return "it used to reach " + reference;
     default: return "as configured";
   }
@@ -47,7 +43,7 @@ std::string table_of(const v1::Verdict& verdict) {
     for (const auto& figure : finding.figures()) quantities.insert(figure.quantity());
   }
   std::vector<std::string> headings{"DEVICE", "OUTCOME"};
-  for (const auto quantity : quantities) headings.emplace_back(wording_of(quantity).heading);
+  for (const auto quantity : quantities) headings.emplace_back(text_of(quantity).heading);
   if (verdict.deep()) headings.emplace_back("VERIFIED");
   Table table(headings);
   for (const auto& finding : verdict.findings()) {
@@ -57,7 +53,7 @@ std::string table_of(const v1::Verdict& verdict) {
       const auto figure = std::ranges::find(finding.figures(), quantity, &Figure::quantity);
       cells.push_back(figure == finding.figures().end()
                           ? "-"
-                          : format_rate(figure->value(), wording_of(quantity).unit));
+                          : format_rate(figure->value(), text_of(quantity).unit));
     }
     if (verdict.deep()) {
       cells.push_back(finding.verified_bytes() > 0 ? format_bytes(finding.verified_bytes()) : "-");
@@ -65,6 +61,22 @@ std::string table_of(const v1::Verdict& verdict) {
     table.add(std::move(cells));
   }
   return table.render();
+}
+
+/// "GPU 1", "8 GPUs" or "CPU, 2 ports".
+std::string describe_checked(const v1::Verdict& verdict) {
+  std::vector<std::string> devices;
+  std::map<std::string, std::size_t> components;
+  for (const auto& finding : verdict.findings()) {
+    if (finding.has_component()) {
+      ++components[name_of(finding.component().kind())];
+    } else {
+      devices.push_back(printable(finding.device()));
+    }
+  }
+  auto parts = devices.size() > 1 ? std::vector{counted(devices.size(), "GPU")} : devices;
+  for (const auto& [kind, count] : components) parts.push_back(counted(count, kind));
+  return join(parts, ", ");
 }
 
 }  // namespace
@@ -77,19 +89,16 @@ std::string describe_outcome(v1::Outcome outcome) {
 }
 
 std::string describe_shortfall(const Figure& figure) {
-  const auto wording = wording_of(figure.quantity());
-  return fmt::format("{} {}, expected {} or more ({})", wording.phrase,
-                     format_rate(figure.value(), wording.unit),
-                     format_rate(figure.floor(), wording.unit), describe_basis(figure));
+  const auto text = text_of(figure.quantity());
+  return fmt::format("{} {}, expected {} or more ({})", text.name,
+                     format_rate(figure.value(), text.unit), format_rate(figure.floor(), text.unit),
+                     describe_basis(figure));
 }
 
 std::string headline(const v1::Verdict& verdict) {
   if (verdict.findings().empty()) return "there was nothing to check";
   if (verdict.outcome() != v1::PASS) return printable(verdict.reason());
-  const auto& first = verdict.findings(0);
-  return fmt::format("{} passed", verdict.findings_size() == 1
-                                      ? printable(first.device())
-                                      : counted(verdict.findings_size(), "GPU"));
+  return describe_checked(verdict) + " passed";
 }
 
 std::string summarize(const v1::Verdict& verdict) {

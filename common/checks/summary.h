@@ -1,4 +1,4 @@
-/// Verdicts in words, the same in a reason, a log line and the client's tables.
+/// Describes verdicts, for drain reasons, log lines and the client's tables.
 #pragma once
 
 #include <string>
@@ -11,7 +11,7 @@ namespace preheat {
 /// "pass", "wrong answer".
 [[nodiscard]] std::string describe_outcome(v1::Outcome outcome);
 
-/// "memory bandwidth 1.91 TB/s, expected 2.71 TB/s or more (its neighbours reach 3.01 TB/s)".
+/// "memory bandwidth 1.91 TB/s, expected 2.71 TB/s or more (its peak is 3.35 TB/s)".
 [[nodiscard]] std::string describe_shortfall(const v1::Figure& figure);
 
 /// One line: the reason, or what passed.

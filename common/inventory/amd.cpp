@@ -34,7 +34,7 @@ class Properties {
 struct KnownDevice {
   std::uint64_t id;
   std::string_view model;
-  std::string_view arch;  ///< For kernels that do not tell it.
+  std::string_view arch;  ///< For kernels that do not report it.
 };
 
 // sysfs names few models, and a platform's name must not depend on the age of a node's pci.ids.

@@ -48,7 +48,7 @@ void read_memory_errors(const Nvml& nvml, Nvml::Device device, Condition& condit
   }
 }
 
-/// Asked with no room for the processes, NVML says how many there are.
+/// Given no buffer, NVML reports the number of processes.
 unsigned count_processes(const Nvml& nvml, Nvml::Device device) {
   for (const char* function :
        {"nvmlDeviceGetComputeRunningProcesses_v3", "nvmlDeviceGetComputeRunningProcesses_v2"}) {
@@ -87,7 +87,8 @@ std::uint64_t number_after(std::string_view key, const fs::path& file) {
   return words.end() - found < 2 ? 0 : parse_number<std::uint64_t>(found[1]).value_or(0);
 }
 
-/// Every process that opens the driver has a file for each GPU; only a user has memory on it.
+/// Every process that opens the driver has a file for each GPU; only one that uses the GPU has
+/// memory on it.
 void read_amd_users(const fs::path& kfd, const v1::Gpu& gpu, Condition& condition) {
   for (const auto& name : names_in(kfd / "topology/nodes")) {
     const auto node = kfd / "topology/nodes" / name;
@@ -119,7 +120,7 @@ void read_amd_sensors(const fs::path& sensors, Condition& condition) {
 
 /// The GPU's own link ends at a bridge on its card, so the narrowest on the way to the host counts.
 void read_amd_link(const fs::path& device, Condition& condition) {
-  condition.set_most_link_lanes(number_in<std::uint32_t>(device / "max_link_width"));
+  condition.set_max_link_lanes(number_in<std::uint32_t>(device / "max_link_width"));
   std::error_code error;
   for (auto hop = fs::canonical(device, error); hop.has_relative_path(); hop = hop.parent_path()) {
     const auto lanes = number_in<std::uint32_t>(hop / "current_link_width");
@@ -134,8 +135,8 @@ void read_amd_link(const fs::path& device, Condition& condition) {
 Condition read_nvidia_condition(const Nvml& nvml, const v1::Gpu& gpu) {
   Condition condition;
   const auto own = find_device(nvml, gpu.uuid());
-  const auto whole = gpu.parent_uuid().empty() ? own : find_device(nvml, gpu.parent_uuid());
-  if (!own || !whole) {
+  const auto physical = gpu.parent_uuid().empty() ? own : find_device(nvml, gpu.parent_uuid());
+  if (!own || !physical) {
     condition.set_lost(true);
     return condition;
   }
@@ -144,16 +145,16 @@ Condition read_nvidia_condition(const Nvml& nvml, const v1::Gpu& gpu) {
     condition.set_used_bytes(memory->used);
   }
   const auto number = [&](const char* function) {
-    return nvml.get<unsigned>(function, *whole).value_or(0);
+    return nvml.get<unsigned>(function, *physical).value_or(0);
   };
   condition.set_power_limit_watts(number("nvmlDeviceGetEnforcedPowerLimit") / 1e3);
   condition.set_default_power_limit_watts(number("nvmlDeviceGetPowerManagementDefaultLimit") / 1e3);
   condition.set_link_lanes(number("nvmlDeviceGetCurrPcieLinkWidth"));
-  condition.set_most_link_lanes(number("nvmlDeviceGetMaxPcieLinkWidth"));
+  condition.set_max_link_lanes(number("nvmlDeviceGetMaxPcieLinkWidth"));
   condition.set_link_generation(number("nvmlDeviceGetMaxPcieLinkGeneration"));
   condition.set_memory_bus_bits(number("nvmlDeviceGetMemoryBusWidth"));
-  read_throttles(nvml, *whole, condition);
-  read_memory_errors(nvml, *whole, condition);
+  read_throttles(nvml, *physical, condition);
+  read_memory_errors(nvml, *physical, condition);
   return condition;
 }
 

@@ -1,5 +1,5 @@
-/// What the drivers say about one GPU just now: who uses it, and what holds it back. Reading makes
-/// no context, and may hang on a sick GPU.
+/// Reads the driver's current view of one GPU: its processes, throttling, errors and PCIe link.
+/// This creates no context, but may hang on a faulty GPU.
 #pragma once
 
 #include "common/file.h"

@@ -47,7 +47,7 @@ double memory_share(std::uint64_t slice_bytes, std::uint64_t whole_bytes) {
   return std::clamp(std::round(8 * fraction), 1.0, 8.0) / 8;
 }
 
-void add_slices(const Nvml& nvml, Nvml::Device device, const v1::Gpu& whole, DeviceClocks clocks,
+void add_slices(const Nvml& nvml, Nvml::Device device, const v1::Gpu& physical, DeviceClocks clocks,
                 v1::Inventory& inventory) {
   const int listed = inventory.gpus_size();
   const auto slots = nvml.get<unsigned>("nvmlDeviceGetMaxMigDeviceCount", device).value_or(0);
@@ -57,21 +57,22 @@ void add_slices(const Nvml& nvml, Nvml::Device device, const v1::Gpu& whole, Dev
     const auto uuid = nvml.text("nvmlDeviceGetUUID", *handle);
     const auto slice = nvml.get<Nvml::SliceAttributes>("nvmlDeviceGetAttributes_v2", *handle);
     if (uuid.empty() || !slice) {
-      inventory.add_problems(fmt::format("MIG slice {} of {} does not answer", slot, whole.uuid()));
+      inventory.add_problems(
+          fmt::format("MIG slice {} of {} does not answer", slot, physical.uuid()));
       continue;
     }
-    auto& gpu = *inventory.add_gpus() = whole;
+    auto& gpu = *inventory.add_gpus() = physical;
     gpu.set_uuid(uuid);
-    gpu.set_parent_uuid(whole.uuid());
+    gpu.set_parent_uuid(physical.uuid());
     gpu.set_compute_units(slice->multiprocessors);
     gpu.set_memory_bytes(slice->memory_mebibytes * mebibyte);
     clocks.compute_units = slice->multiprocessors;
-    clocks.memory_share = memory_share(gpu.memory_bytes(), whole.memory_bytes());
+    clocks.memory_share = memory_share(gpu.memory_bytes(), physical.memory_bytes());
     *gpu.mutable_peaks() = gpu_peaks(gpu.arch(), clocks);
   }
   if (inventory.gpus_size() == listed) {
-    inventory.mutable_unlisted()->add_undivided(whole.uuid());
-    inventory.add_problems(fmt::format("{} is in MIG mode and has no slices", whole.uuid()));
+    inventory.mutable_unlisted()->add_undivided(physical.uuid());
+    inventory.add_problems(fmt::format("{} is in MIG mode and has no slices", physical.uuid()));
   }
 }
 

@@ -1,8 +1,8 @@
-/// NVIDIA's management library, loaded at run time. Any call may hang on a sick GPU, so only a
+/// NVIDIA's management library, loaded at run time. Any call may hang on a faulty GPU, so only a
 /// child under a deadline uses this.
 ///
 /// The few types that we need are declared here, so that a build without CUDA still sees NVIDIA
-/// GPUs. The tests hold them against nvml.h.
+/// GPUs. The tests compare them with nvml.h.
 #pragma once
 
 #include <array>
@@ -56,7 +56,7 @@ class Nvml {
     return pointer == nullptr ? function_not_found : pointer(arguments...);
   }
 
-  /// For a function whose last parameter receives the answer.
+  /// For a function whose last parameter receives the result.
   template <typename Value, typename... Arguments>
   [[nodiscard]] std::optional<Value> get(const char* function, Arguments... arguments) const {
     Value value{};

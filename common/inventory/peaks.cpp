@@ -27,7 +27,7 @@ double transfers_per_cycle(std::string_view arch) {
 }
 
 /// For the GDDR of AMD's RDNA cards, the reported clock has no fixed relation to the transfer rate.
-bool tells_memory_rate(std::string_view arch) { return !arch.starts_with("gfx1"); }
+bool reports_memory_rate(std::string_view arch) { return !arch.starts_with("gfx1"); }
 
 }  // namespace
 
@@ -43,7 +43,7 @@ v1::Peaks gpu_peaks(std::string_view arch, const DeviceClocks& clocks) {
   v1::Peaks peaks;
   const double bandwidth =
       transfers_per_cycle(arch) * clocks.memory_hertz * clocks.bus_bits / 8 * clocks.memory_share;
-  if (bandwidth > 0 && tells_memory_rate(arch)) peaks.set_memory_bytes_per_second(bandwidth);
+  if (bandwidth > 0 && reports_memory_rate(arch)) peaks.set_memory_bytes_per_second(bandwidth);
   const double unit_cycles = clocks.core_hertz * clocks.compute_units;
   if (const auto rates = unit_rates(arch); rates && unit_cycles > 0) {
     peaks.set_fp32_flops_per_second(unit_cycles * rates->fp32);

@@ -1,4 +1,4 @@
-/// Peak rates from a device's own clocks, and the few facts about an architecture that it takes.
+/// Peak rates from a device's own clocks, and a table of architectures.
 #pragma once
 
 #include <cstdint>
@@ -18,13 +18,13 @@ struct UnitRates {
 /// For sm_90, gfx90a and so on. Nothing for an architecture that we do not know.
 [[nodiscard]] std::optional<UnitRates> unit_rates(std::string_view arch);
 
-/// Zero stands for a figure that the device did not tell.
+/// Zero stands for a figure that the device did not report.
 struct DeviceClocks {
   unsigned compute_units = 0;
   double core_hertz = 0;
   double memory_hertz = 0;
   unsigned bus_bits = 0;
-  /// The part of the memory bus that this device has, when it is a part of a GPU.
+  /// A slice's or partition's fraction of the memory bus.
   double memory_share = 1;
 };
 

@@ -1,4 +1,4 @@
-/// Rates as people type them, and as preheat prints them. All throw Fault::bad_input.
+/// Parses rates, including the forms that preheat prints. All throw Fault::bad_input.
 #pragma once
 
 #include <cstdint>

@@ -13,10 +13,10 @@ namespace {
 using End = Attempt::End;
 using Event = internal::MeasureEvent;
 
-/// Each try at a driver that holds on to its callers would leave one more behind.
-constexpr std::uint64_t most_stuck_children = 16;
+/// If the driver blocks its callers in the kernel, each attempt leaves one more process behind.
+constexpr std::uint64_t max_stuck_children = 16;
 /// The contexts of a node's GPUs are made one after the other.
-constexpr auto least_context_patience = 3s;
+constexpr auto min_context_timeout = 3s;
 
 const char* doing(Event::Stage stage) {
   switch (stage) {
@@ -31,14 +31,14 @@ const char* doing(Event::Stage stage) {
 }
 
 /// The child sees this GPU alone, so that it cannot make a context on any other.
-Launch launch_for(const Subject& subject, const Config& config) {
+Launch launch_for(const Device& device, const Config& config) {
   Launch launch{.arguments = {sibling_program("preheat-bench"), "check"},
                 .environment = child_environment()};
   auto& environment = launch.environment;
   std::erase_if(environment,
                 [](const auto& variable) { return variable.first.ends_with("_VISIBLE_DEVICES"); });
   environment["HWLOC_PLUGINS_PATH"] = "";  // Its plug-ins load GPU runtimes.
-  const auto& gpu = subject.gpu;
+  const auto& gpu = device.gpu;
   if (gpu.vendor() == v1::NVIDIA) {
     environment["CUDA_VISIBLE_DEVICES"] = gpu.uuid();
     // A check has one stream, and a context with one queue is made in half the time.
@@ -47,26 +47,26 @@ Launch launch_for(const Subject& subject, const Config& config) {
     environment["CUDA_CACHE_PATH"] = config.state_dir / "cuda-cache";
   } else if (gpu.vendor() == v1::AMD) {
     // ROCm has no UUID for a partition, nor for a GPU that we name by its address.
-    const bool has_uuid = !subject.is_part() && gpu.uuid().find(':') == std::string::npos;
+    const bool has_uuid = !device.is_partition() && gpu.uuid().find(':') == std::string::npos;
     environment["ROCR_VISIBLE_DEVICES"] =
-        has_uuid ? gpu.uuid() : std::to_string(subject.vendor_index);
+        has_uuid ? gpu.uuid() : std::to_string(device.vendor_index);
   }
   return launch;
 }
 
 class Measurer {
  public:
-  Measurer(const Subject& subject, const AttemptPlan& plan, const Config& config,
+  Measurer(const Device& device, const AttemptPlan& plan, const Config& config,
            const Occupancy::Lease& lease)
-      : subject_(subject), plan_(plan), config_(config), lease_(lease) {}
+      : device_(device), plan_(plan), config_(config), lease_(lease) {}
 
   Attempt run() {
     if (!is_free()) return attempt_;
     run_child();
-    // Somebody who came meanwhile would explain what is about to be confirmed.
-    const bool may_convict = attempt_.end == End::measured || attempt_.end == End::stalled ||
-                             attempt_.end == End::device_error;
-    if (plan_.is_second && may_convict && is_free() && attempt_.condition) {
+    // Another process that started meanwhile would explain the fault, so look again.
+    const bool may_blame = attempt_.end == End::measured || attempt_.end == End::stalled ||
+                           attempt_.end == End::device_error;
+    if (plan_.is_second && may_blame && is_free() && attempt_.condition) {
       attempt_.condition->mutable_throttles()->MergeFrom(under_load_.throttles());
     }
     return attempt_;
@@ -79,21 +79,21 @@ class Measurer {
   }
 
   [[nodiscard]] std::optional<internal::GpuCondition> read_condition() const {
-    const auto time_limit = std::min(plan_.patience / 2, plan_.stop_at - Clock::now());
-    if (subject_.is_cpu() || time_limit <= 0s) return std::nullopt;
+    const auto time_limit = std::min(plan_.stall_timeout / 2, plan_.stop_at - Clock::now());
+    if (device_.is_cpu() || time_limit <= 0s) return std::nullopt;
     internal::ProbeRequest request;
     auto& question = *request.mutable_condition();
-    *question.mutable_gpu() = subject_.gpu;
+    *question.mutable_gpu() = device_.gpu;
     question.set_sysfs(config_.sysfs);
     question.set_nvml_library(config_.inventory.nvml_library);
     try {
       return probe(request, time_limit).condition();
     } catch (const Error&) {
-      return std::nullopt;  // The GPU itself may still tell what is wrong with it.
+      return std::nullopt;  // The measurement may still show what is wrong.
     }
   }
 
-  /// Ends the attempt when it is not.
+  /// Ends the attempt if another process is using the GPU, or the driver has lost it.
   bool is_free() {
     attempt_.condition = read_condition();
     if (!attempt_.condition) return true;
@@ -101,17 +101,17 @@ class Measurer {
       end(End::lost, "the driver has lost it");
       return false;
     }
-    const auto use = other_use(*attempt_.condition, subject_.gpu);
+    const auto use = use_by_others(*attempt_.condition, device_.gpu);
     if (use) end(End::busy, *use);
     return !use;
   }
 
   [[nodiscard]] internal::MeasureRequest request() const {
     internal::MeasureRequest request;
-    const auto vendor = subject_.gpu.vendor();
-    request.set_backend(subject_.is_cpu() ? v1::CPU : vendor == v1::AMD ? v1::HIP : v1::CUDA);
-    request.set_uuid(subject_.gpu.uuid());
-    request.set_parent_uuid(subject_.gpu.parent_uuid());
+    const auto vendor = device_.gpu.vendor();
+    request.set_backend(device_.is_cpu() ? v1::CPU : vendor == v1::AMD ? v1::HIP : v1::CUDA);
+    request.set_uuid(device_.gpu.uuid());
+    request.set_parent_uuid(device_.gpu.parent_uuid());
     request.set_link_lock(config_.run_dir / "link.lock");
     request.set_thorough(plan_.is_second);
     if (plan_.deep) request.set_load_seconds(Seconds(config_.check.deep_load).count());
@@ -119,28 +119,27 @@ class Measurer {
   }
 
   [[nodiscard]] bool runs_kernels() const {
-    return !subject_.is_cpu() && (stage_ == Event::KERNELS || stage_ == Event::LOAD);
+    return !device_.is_cpu() && (stage_ == Event::KERNELS || stage_ == Event::LOAD);
   }
 
-  /// Silence counts against the device only in stages that wait for nothing else.
-  [[nodiscard]] std::optional<Clock::duration> patience() const {
-    if (runs_kernels()) return plan_.patience;
+  /// A stall counts against the device only in stages that wait for nothing else.
+  [[nodiscard]] std::optional<Clock::duration> stall_timeout() const {
+    if (runs_kernels()) return plan_.stall_timeout;
     if (stage_ != Event::CONTEXT) return std::nullopt;
-    return std::max<Clock::duration>(plan_.patience, least_context_patience);
+    return std::max<Clock::duration>(plan_.stall_timeout, min_context_timeout);
   }
 
-  /// Ends the attempt when there is a reason not to wait any longer.
+  /// Ends the attempt if it was preempted, cancelled, stalled or timed out.
   bool gives_up(Clock::duration silence) {
     if (const auto job = lease_.yielded_to()) {
-      end(End::busy, fmt::format("job {} was given it during the check", *job));
+      end(End::busy, fmt::format("job {} was allocated it during the check", *job));
     } else if (plan_.cancelled()) {
       end(End::failed, "the check was cancelled");
-    } else if (const auto limit = patience(); limit && silence >= *limit) {
+    } else if (const auto limit = stall_timeout(); limit && silence >= *limit) {
       end(End::stalled,
-          fmt::format("no answer for {} while {}", format_duration(*limit), doing(stage_)));
+          fmt::format("no response for {} while {}", format_duration(*limit), doing(stage_)));
     } else if (Clock::now() >= plan_.stop_at) {
-      end(End::failed,
-          fmt::format("the time was up while {}; see timeout under [check]", doing(stage_)));
+      end(End::failed, fmt::format("timed out while {}; see timeout under [check]", doing(stage_)));
     } else {
       return false;
     }
@@ -157,7 +156,7 @@ class Measurer {
       if (!child.channel().receive(event, plan_.stop_at)) {
         const auto ending = child.process().wait(std::min(after(1s), plan_.stop_at));
         fail(Fault::unavailable, "preheat-bench {} while {}",
-             ending ? ending->describe() : "fell silent", doing(stage_));
+             ending ? ending->describe() : "closed its socket", doing(stage_));
       }
       if (!event.has_stage()) return event;
       stage_ = event.stage();
@@ -168,7 +167,7 @@ class Measurer {
 
   void run_child() {
     if (gives_up(0s)) return;
-    ChildChannel child(launch_for(subject_, config_), mebibyte);
+    ChildChannel child(launch_for(device_, config_), mebibyte);
     child.channel().send(request(), plan_.stop_at);
     const auto event = follow(child);
     if (!event) return;
@@ -181,10 +180,10 @@ class Measurer {
       end(runs_kernels() ? End::device_error : End::failed, printable(event->failure()));
     }
     // A job that finds our context still there may be refused the GPU.
-    std::ignore = child.process().wait(std::min(after(plan_.patience), plan_.stop_at));
+    std::ignore = child.process().wait(std::min(after(plan_.stall_timeout), plan_.stop_at));
   }
 
-  const Subject& subject_;
+  const Device& device_;
   const AttemptPlan& plan_;
   const Config& config_;
   const Occupancy::Lease& lease_;
@@ -195,15 +194,15 @@ class Measurer {
 
 }  // namespace
 
-Attempt attempt_to_measure(const Subject& subject, const AttemptPlan& plan, const Config& config,
+Attempt attempt_to_measure(const Device& device, const AttemptPlan& plan, const Config& config,
                            Occupancy& occupancy) {
   try {
-    if (!subject.is_cpu() && abandoned_children().still_stuck >= most_stuck_children) {
+    if (!device.is_cpu() && abandoned_children().still_stuck >= max_stuck_children) {
       fail(Fault::unavailable, "earlier checks are stuck in the kernel; the node needs a reboot");
     }
-    const auto lease = occupancy.lease_for_check(subject.key(), plan.job_id,
-                                                 std::min(after(2 * plan.patience), plan.stop_at));
-    return Measurer(subject, plan, config, *lease).run();
+    const auto lease = occupancy.lease_for_check(
+        device.key(), plan.job_id, std::min(after(2 * plan.stall_timeout), plan.stop_at));
+    return Measurer(device, plan, config, *lease).run();
   } catch (const Error& error) {
     return {.end = error.fault() == Fault::busy ? End::busy : End::failed, .detail = error.what()};
   } catch (const std::exception& error) {

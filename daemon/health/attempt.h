@@ -12,19 +12,20 @@ namespace preheat::daemon {
 struct AttemptPlan {
   std::string job_id;
   bool deep = false;
-  /// A second attempt takes more samples, and asks the driver for causes under load.
+  /// A second attempt takes more samples, and reads the throttle reasons under load.
   bool is_second = false;
-  /// Nothing runs past this. Killing what does takes up to `clearing_time` more.
+  /// Nothing runs past this. Killing a child that still does takes up to `time_to_kill_children`
+  /// more.
   Deadline stop_at;
-  /// How long a GPU with work to do may be silent.
-  Clock::duration patience{};
+  /// How long a GPU with work to do may go without reporting progress.
+  Clock::duration stall_timeout{};
   std::function<bool()> cancelled;
 };
 
-constexpr auto clearing_time = 800ms;
+constexpr auto time_to_kill_children = 800ms;
 
-/// Touches the device only while nobody else has it, and has left it on return. Never throws.
-[[nodiscard]] Attempt attempt_to_measure(const Subject& subject, const AttemptPlan& plan,
+/// Uses the device only while nobody else does, and has released it on return. Never throws.
+[[nodiscard]] Attempt attempt_to_measure(const Device& device, const AttemptPlan& plan,
                                          const Config& config, Occupancy& occupancy);
 
 }  // namespace preheat::daemon

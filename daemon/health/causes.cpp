@@ -12,7 +12,7 @@ namespace {
 
 using Condition = internal::GpuCondition;
 
-/// A few come with any long uptime.
+/// A few are normal after a long uptime.
 constexpr std::uint64_t many_corrected_errors = 1000;
 
 const char* describe(int throttle) {
@@ -20,7 +20,7 @@ const char* describe(int throttle) {
     case Condition::POWER_CAP: return "it is at its power cap";
     case Condition::THERMAL: return "it is throttled for heat";
     case Condition::POWER_BRAKE: return "the power brake is on";
-    case Condition::FIXED_CLOCKS: return "a setting holds its clocks";
+    case Condition::FIXED_CLOCKS: return "its clocks are locked";
     default: return "hardware slowdown is on";
   }
 }
@@ -44,10 +44,11 @@ Causes causes_in(const Condition& condition) {
     causes.memory.push_back(counted(condition.corrected_errors(), "corrected ECC error"));
   }
   if (condition.remap_failed()) causes.memory.emplace_back("a memory row could not be remapped");
-  if (condition.remap_pending()) causes.memory.emplace_back("a row remapping waits for a reset");
-  if (condition.link_lanes() > 0 && condition.link_lanes() < condition.most_link_lanes()) {
+  if (condition.remap_pending())
+    causes.memory.emplace_back("a row remapping is pending until a reset");
+  if (condition.link_lanes() > 0 && condition.link_lanes() < condition.max_link_lanes()) {
     causes.link.push_back(fmt::format("its PCIe link has {} of {} lanes", condition.link_lanes(),
-                                      condition.most_link_lanes()));
+                                      condition.max_link_lanes()));
   }
   return causes;
 }
@@ -56,7 +57,7 @@ bool has_damaged_memory(const Condition& condition) {
   return condition.uncorrected_errors() > 0 || condition.remap_failed();
 }
 
-std::optional<std::string> other_use(const Condition& condition, const v1::Gpu& gpu) {
+std::optional<std::string> use_by_others(const Condition& condition, const v1::Gpu& gpu) {
   if (condition.processes() > 0) {
     return counted(condition.processes(), "process is", "processes are") + " using it";
   }

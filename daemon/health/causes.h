@@ -1,4 +1,4 @@
-/// What a GPU's condition means, in words.
+/// Describes the driver's view of a GPU as possible causes of a fault.
 #pragma once
 
 #include <optional>
@@ -10,7 +10,7 @@
 
 namespace preheat::daemon {
 
-/// Phrases such as "the power brake is on", by what they can explain.
+/// Phrases such as "the power brake is on", grouped by what they can explain.
 struct Causes {
   std::vector<std::string> clocks;
   std::vector<std::string> memory;
@@ -19,11 +19,11 @@ struct Causes {
 
 [[nodiscard]] Causes causes_in(const internal::GpuCondition& condition);
 
-/// The memory has lost data, as against errors that were corrected.
+/// The memory has lost data, so there are more than corrected errors.
 [[nodiscard]] bool has_damaged_memory(const internal::GpuCondition& condition);
 
 /// Who else is using the GPU, if anybody. None of our own children may be running on it.
-[[nodiscard]] std::optional<std::string> other_use(const internal::GpuCondition& condition,
-                                                   const v1::Gpu& gpu);
+[[nodiscard]] std::optional<std::string> use_by_others(const internal::GpuCondition& condition,
+                                                       const v1::Gpu& gpu);
 
 }  // namespace preheat::daemon

@@ -1,52 +1,50 @@
-/// Gives verdicts on the node's devices, and keeps checks and benchmarks off the GPUs of jobs.
+/// Checks the node's devices, and keeps checks and benchmarks off the GPUs of jobs.
 #pragma once
 
+#include <mutex>
 #include <optional>
 #include <string>
 
+#include "daemon/health/check_order.h"
+#include "daemon/health/evidence_source.h"
 #include "daemon/health/health_metrics.h"
 #include "daemon/health/occupancy.h"
 #include "daemon/health/records.h"
-#include "daemon/health/survey.h"
+#include "daemon/inventory/monitor.h"
 #include "daemon/state/state.h"
 
 namespace preheat::daemon {
 
-/// Safe from any thread.
+/// Thread-safe.
 class Health {
  public:
   Health(const Config& config, State& state, InventoryMonitor& inventory);
 
-  /// Returns by the deadline. Throws only for an operator who names a GPU that the node never had;
-  /// any other trouble is the outcome COULD_NOT_TELL.
+  /// Returns by the deadline. Throws only if an operator names a GPU that the node never had; any
+  /// other failure becomes the outcome COULD_NOT_TELL.
   [[nodiscard]] v1::Verdict check(const CheckOrder& order);
 
   /// From now on only this job's own check touches these GPUs: a benchmark or another check that
   /// is using one is stopped. Never waits. Call it before the job's check, for jobs without GPUs
   /// too, and again for each running job after a restart.
   void allocate(const std::string& job_id, const v1::GpuAssignment& gpus);
-  /// An unknown job is no error.
+  /// An unknown job is ignored.
   void release(const std::string& job_id) { occupancy_.release(job_id); }
 
   /// Throws Fault::busy, naming the job, when one holds a GPU that the benchmark might use.
   [[nodiscard]] std::unique_ptr<Occupancy::Lease> lease_for_benchmark(v1::Backend backend);
 
-  /// Forgets what is known of the GPUs in a list, or of all devices when it is empty. Gives their
-  /// names.
+  /// Forgets the baselines and findings of the listed GPUs, or of everything if the list is empty.
+  /// Returns the devices' names.
   std::vector<std::string> reset_baseline(const std::string& gpus);
 
-  /// The last finding on each device, whichever check made it. Nothing before the first check.
+  /// The latest finding on each device, link and port. Absent before the first check.
   [[nodiscard]] std::optional<v1::Verdict> standing() const;
   void collect(Scrape& scrape) const;
 
  private:
-  [[nodiscard]] Lineup lineup_of(const NodeInventory& inventory, std::uint32_t gres_count) const;
-  [[nodiscard]] std::string driver_of(const Subject& subject) const;
-  [[nodiscard]] std::optional<v1::Finding> reuse(const Subject& subject,
-                                                 const CheckOrder& order) const;
-  [[nodiscard]] std::vector<Trial> measure(const std::vector<Subject>& subjects,
-                                           const CheckOrder& order, Deadline deadline);
-  [[nodiscard]] std::vector<v1::Finding> find(CheckOrder order, Deadline deadline);
+  [[nodiscard]] GpuList gpu_list(const NodeInventory& inventory, std::uint32_t gres_count) const;
+  [[nodiscard]] std::vector<v1::Finding> gather_findings(CheckOrder order, Deadline deadline);
   void save();
 
   const Config& config_;
@@ -54,6 +52,7 @@ class Health {
   InventoryMonitor& inventory_;
   Occupancy occupancy_;
   Guarded<Records> records_;
+  EvidenceSources sources_;
   HealthMetrics metrics_;
   /// Keeps an older copy of the records from being stored over a newer one.
   std::mutex saving_;

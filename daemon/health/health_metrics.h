@@ -16,8 +16,9 @@ class HealthMetrics {
  public:
   void count(const v1::Verdict& verdict);
 
-  /// Only the GPUs that still answer have figures: none may linger behind a driver that hangs.
-  void collect(const std::optional<v1::Verdict>& standing, std::span<const v1::Gpu> answering,
+  /// Rates are exported only for GPUs that still respond, so that a hung driver leaves no stale
+  /// ones.
+  void collect(const std::optional<v1::Verdict>& latest, std::span<const v1::Gpu> responding,
                Scrape& scrape) const;
 
  private:

@@ -1,7 +1,7 @@
 #include "daemon/health/judge.h"
 
 #include <algorithm>
-#include <array>
+#include <tuple>
 
 #include <fmt/core.h>
 
@@ -13,17 +13,16 @@ namespace preheat::daemon {
 namespace {
 
 using End = Attempt::End;
-using v1::Figure;
 
-/// Threads that had their cores for less of the time than this were competing for them.
+/// Threads that ran for a smaller fraction of the time were competing for their cores.
 constexpr double undisturbed_cpu_share = 0.8;
 
 std::string with_causes(const std::string& text, const std::vector<std::string>& causes) {
   return causes.empty() ? text : text + "; " + join(causes, ", ");
 }
 
-std::vector<std::string> both(std::vector<std::string> first,
-                              const std::vector<std::string>& second) {
+std::vector<std::string> concatenated(std::vector<std::string> first,
+                                      const std::vector<std::string>& second) {
   first.insert(first.end(), second.begin(), second.end());
   return first;
 }
@@ -32,14 +31,15 @@ class Judge {
  public:
   Judge(const Evidence& evidence, const CheckConfig& config)
       : evidence_(evidence),
-        subject_(evidence.subject),
+        device_(evidence.device),
         last_(evidence.attempts.back()),
         config_(config),
         causes_(causes_in(last_.condition.value_or(internal::GpuCondition()))) {}
 
   [[nodiscard]] v1::Finding finding() const {
     auto finding = decide();
-    for (const auto& cause : both(both(causes_.clocks, causes_.memory), causes_.link)) {
+    for (const auto& cause :
+         concatenated(concatenated(causes_.clocks, causes_.memory), causes_.link)) {
       finding.add_causes(cause);
     }
     return finding;
@@ -53,88 +53,88 @@ class Judge {
   [[nodiscard]] v1::Finding decide() const {
     if (count(End::wrong_answer) > 0) return wrong_answer();
     if (last_.end == End::measured) return by_rates();
-    if (last_.end == End::busy) return subject_.finding(v1::BUSY, "is busy: " + last_.detail);
+    if (last_.end == End::busy) return device_.finding(v1::BUSY, "is busy: " + last_.detail);
     if (count(End::stalled) > 1) {
-      return subject_.finding(v1::HUNG, with_causes("hung twice: " + last_.detail, causes_.memory),
-                              last_.condition ? v1::HARDWARE : v1::BLAME_UNSPECIFIED);
+      return device_.finding(v1::HUNG, with_causes("hung twice: " + last_.detail, causes_.memory),
+                             last_.condition ? v1::HARDWARE : v1::BLAME_UNSPECIFIED);
     }
-    // The error could be a fault in our kernels, unless something else points at this GPU.
+    // The error could be a bug in our kernels, unless something else points at this GPU.
     const bool is_singled_out =
         evidence_.sibling_succeeded || (last_.condition && has_damaged_memory(*last_.condition));
     if (count(End::device_error) > 1 && is_singled_out) {
-      return subject_.finding(v1::WRONG_ANSWER,
-                              with_causes("failed twice: " + last_.detail, causes_.memory),
-                              v1::HARDWARE);
+      return device_.finding(v1::WRONG_ANSWER,
+                             with_causes("failed twice: " + last_.detail, causes_.memory),
+                             v1::HARDWARE);
     }
-    return subject_.finding(v1::COULD_NOT_TELL, "could not be checked: " + last_.detail);
+    return device_.finding(v1::COULD_NOT_TELL, "could not be checked: " + last_.detail);
   }
 
-  /// A wrong answer is never noise, so a right one after it does not clear the device.
+  /// A wrong answer is never noise, so a correct one after it does not clear the device.
   [[nodiscard]] v1::Finding wrong_answer() const {
     const auto& wrong = *std::ranges::find(evidence_.attempts, End::wrong_answer, &Attempt::end);
     const bool is_repeated = count(End::wrong_answer) > 1 || evidence_.was_wrong_before;
     const auto text =
         fmt::format("gave a wrong answer {}: {}", is_repeated ? "twice" : "once", wrong.detail);
-    return subject_.finding(v1::WRONG_ANSWER, with_causes(text, causes_.memory),
-                            is_repeated ? v1::HARDWARE : v1::BLAME_UNSPECIFIED);
+    return device_.finding(v1::WRONG_ANSWER, with_causes(text, causes_.memory),
+                           is_repeated ? v1::HARDWARE : v1::BLAME_UNSPECIFIED);
   }
 
   [[nodiscard]] v1::Finding by_rates() const {
-    const Yardsticks yardsticks{last_.condition, evidence_.siblings, evidence_.baseline};
+    const References references{last_.condition.value_or(internal::GpuCondition()),
+                                evidence_.siblings, evidence_.baseline};
     std::vector<Assessment> assessments;
     for (const auto& [quantity, value] : best_rates(evidence_.attempts)) {
-      assessments.push_back(assess(subject_, quantity, value, yardsticks, config_));
+      if (const auto* spec = checks::find_quantity(quantity)) {
+        assessments.push_back(assess(device_, *spec, value, references, config_));
+      }
     }
     const auto worst = std::ranges::max_element(assessments, {}, [&](const Assessment& each) {
       return std::tuple(each.is_slow, blame_for(each), each.figure.floor() / each.figure.value());
     });
     if (worst == assessments.end()) {
-      return subject_.finding(v1::COULD_NOT_TELL, "could not be checked: nothing was measured");
+      return device_.finding(v1::COULD_NOT_TELL, "could not be checked: nothing was measured");
     }
-    auto finding = worst->is_slow ? slow(*worst) : subject_.finding(v1::PASS);
+    auto finding = worst->is_slow ? slow(*worst) : device_.finding(v1::PASS);
     for (const auto& assessment : assessments) *finding.add_figures() = assessment.figure;
     finding.set_verified_bytes(last_.measurement.verified_bytes());
     return finding;
   }
 
-  [[nodiscard]] std::vector<std::string> causes_of(const Figure& figure) const {
-    return is_link(figure.quantity()) ? causes_.link : both(causes_.clocks, causes_.memory);
+  [[nodiscard]] std::vector<std::string> causes_of(const Assessment& assessment) const {
+    return assessment.scope == checks::Scope::host_link
+               ? causes_.link
+               : concatenated(causes_.clocks, causes_.memory);
   }
 
   [[nodiscard]] v1::Blame blame_for(const Assessment& assessment) const {
-    if (subject_.is_cpu() || is_link(assessment.figure.quantity())) return v1::SHARED_RESOURCE;
-    // Without its condition, nothing rules out that somebody else was using it.
+    if (device_.is_cpu() || assessment.scope == checks::Scope::host_link) {
+      return v1::SHARED_RESOURCE;
+    }
+    // Without the driver's view, we cannot rule out that another process was using the GPU.
     const bool is_proven =
-        last_.condition && (assessment.is_corroborated || !causes_of(assessment.figure).empty());
+        last_.condition && (assessment.is_corroborated || !causes_of(assessment).empty());
     return is_proven ? v1::HARDWARE : v1::BLAME_UNSPECIFIED;
   }
 
   [[nodiscard]] v1::Finding slow(const Assessment& assessment) const {
     const auto shortfall = describe_shortfall(assessment.figure);
-    if (subject_.is_cpu() && last_.measurement.cpu_share() < undisturbed_cpu_share) {
-      return subject_.finding(v1::BUSY, "is busy: other processes are using its cores");
+    if (device_.is_cpu() && last_.measurement.cpu_share() < undisturbed_cpu_share) {
+      return device_.finding(v1::BUSY, "is busy: other processes are using its cores");
     }
     if (count(End::measured) < 2) {
-      return subject_.finding(v1::COULD_NOT_TELL,
-                              "seemed slow and could not be measured again: " + shortfall);
+      return device_.finding(v1::COULD_NOT_TELL,
+                             "seemed slow and could not be measured again: " + shortfall);
     }
-    return subject_.finding(v1::SLOW,
-                            with_causes("is slow: " + shortfall, causes_of(assessment.figure)),
-                            blame_for(assessment));
+    return device_.finding(v1::SLOW, with_causes("is slow: " + shortfall, causes_of(assessment)),
+                           blame_for(assessment));
   }
 
   const Evidence& evidence_;
-  const Subject& subject_;
+  const Device& device_;
   const Attempt& last_;
   const CheckConfig& config_;
   Causes causes_;
 };
-
-auto gravity(const v1::Finding& finding) {
-  constexpr std::array order{v1::PASS,    v1::BUSY, v1::COULD_NOT_TELL, v1::SLOW,
-                             v1::MISSING, v1::HUNG, v1::WRONG_ANSWER};
-  return std::pair(finding.blame(), std::ranges::find(order, finding.outcome()) - order.begin());
-}
 
 }  // namespace
 
@@ -152,25 +152,9 @@ v1::Finding judge(const Evidence& evidence, const CheckConfig& config) {
   return Judge(evidence, config).finding();
 }
 
-bool deserves_second_attempt(const v1::Finding& finding, const Attempt& first) {
+bool needs_second_attempt(const v1::Finding& finding, const Attempt& first) {
   return finding.outcome() != v1::PASS && first.end != End::busy && first.end != End::lost &&
          first.end != End::failed;
-}
-
-v1::Verdict conclude(std::vector<v1::Finding> findings) {
-  v1::Verdict verdict;
-  if (findings.empty()) return verdict;
-  const auto& gravest = *std::ranges::max_element(findings, {}, gravity);
-  verdict.set_outcome(gravest.outcome());
-  verdict.set_blame(gravest.blame());
-  verdict.set_reason(gravest.reason());
-  const auto alike = std::ranges::count(findings, gravest.outcome(), &v1::Finding::outcome) - 1;
-  if (gravest.outcome() != v1::PASS && alike > 0) {
-    *verdict.mutable_reason() += fmt::format("; {} more alike", alike);
-  }
-  verdict.set_reused(std::ranges::all_of(findings, &v1::Finding::reused));
-  for (auto& finding : findings) *verdict.add_findings() = std::move(finding);
-  return verdict;
 }
 
 }  // namespace preheat::daemon

@@ -1,4 +1,4 @@
-/// From the attempts to measure a device to a finding, and from findings to a verdict.
+/// Turns the attempts to measure one device into a finding. These are pure functions.
 #pragma once
 
 #include <span>
@@ -9,51 +9,48 @@
 
 namespace preheat::daemon {
 
-/// How one child's run on one device ended.
+/// One run of `preheat-bench check` on one device. A check makes one or two.
 struct Attempt {
   enum class End {
     measured,
     wrong_answer,
-    /// The device was given work and fell silent.
+    /// The device was given work and stopped responding.
     stalled,
     /// The runtime reported an error while kernels ran.
     device_error,
     /// The driver no longer has the device.
     lost,
     busy,
-    /// For any reason that may be ours or the host's.
+    /// For a reason that may lie in preheat or the host.
     failed,
   };
   End end = End::failed;
   /// What happened, unless it was measured.
   std::string detail;
   internal::Measurement measurement;
-  /// With the throttles that were seen under load. Absent when the driver could not be asked.
+  /// With the throttles that were seen under load. Absent when the driver could not be queried.
   std::optional<internal::GpuCondition> condition;
 };
 
 struct Evidence {
-  Subject subject;
+  Device device;
   /// At least one, in order.
   std::vector<Attempt> attempts;
   Rates siblings;
   Rates baseline;
-  /// Another GPU of this kind has just run the same code to its end.
+  /// Another GPU of this kind has just completed the same kernels.
   bool sibling_succeeded = false;
   /// The check before this one found a wrong answer too.
   bool was_wrong_before = false;
 };
 
-/// The best of each quantity, since noise only slows.
+/// The highest value of each quantity, since noise only lowers rates.
 [[nodiscard]] Rates best_rates(std::span<const Attempt> attempts);
 
-/// One attempt can pass a device, but it takes two to convict it.
+/// One attempt can pass a device, but it takes two to blame the hardware.
 [[nodiscard]] v1::Finding judge(const Evidence& evidence, const CheckConfig& config);
 
-/// Whether a second attempt could change or confirm the finding on a first.
-[[nodiscard]] bool deserves_second_attempt(const v1::Finding& finding, const Attempt& first);
-
-/// Passes only when there are findings and each one does.
-[[nodiscard]] v1::Verdict conclude(std::vector<v1::Finding> findings);
+/// Whether a second attempt could change or confirm the finding from the first.
+[[nodiscard]] bool needs_second_attempt(const v1::Finding& finding, const Attempt& first);
 
 }  // namespace preheat::daemon

@@ -2,96 +2,106 @@
 
 #include <algorithm>
 
+#include "common/checks/findings.h"
+#include "daemon/health/verdict.h"
+
 namespace preheat::daemon {
 namespace {
-
-Rates baseline_of(const v1::DeviceRecord& record) {
-  Rates rates;
-  for (const auto& [quantity, baseline] : record.baselines()) {
-    rates[static_cast<Quantity>(quantity)] = baseline.value();
-  }
-  return rates;
-}
 
 template <typename Repeated, typename Predicate>
 void remove_if(Repeated& field, const Predicate& predicate) {
   field.erase(std::remove_if(field.begin(), field.end(), predicate), field.end());
 }
 
+bool affects_any(const v1::Finding& finding, std::span<const Device> devices) {
+  return std::ranges::any_of(checks::affected_gpus(finding), [&](const std::string& uuid) {
+    return std::ranges::count(devices, uuid, &Device::key) > 0;
+  });
+}
+
+bool is_in_scope(const v1::Finding& finding, std::span<const Device> devices) {
+  return checks::affected_gpus(finding).empty() || affects_any(finding, devices);
+}
+
 }  // namespace
 
-std::vector<v1::Gpu> Records::roster() const {
+std::vector<v1::Gpu> Records::known_gpus() const {
   return {stored_.roster().begin(), stored_.roster().end()};
 }
 
-const v1::DeviceRecord* Records::record_of(const Subject& subject) const {
-  const auto found = stored_.devices().find(subject.key());
+const v1::DeviceRecord* Records::record_of(const Device& device) const {
+  const auto found = stored_.devices().find(device.key());
   if (found == stored_.devices().end()) return nullptr;
-  // The CPU's kind includes its threads, which only a measurement tells.
-  const bool is_unsized = subject.is_cpu() && !subject.gpu.has_compute_units();
-  return is_unsized || found->second.kind() == subject.kind() ? &found->second : nullptr;
+  // The CPU's kind includes its threads, which only a measurement reports.
+  const bool is_unsized = device.is_cpu() && !device.gpu.has_compute_units();
+  return is_unsized || found->second.kind() == device.kind() ? &found->second : nullptr;
 }
 
-std::uint32_t Records::remember_gres_count(std::uint32_t told) {
-  if (told > 0) stored_.set_gres_count(told);
+std::uint32_t Records::remember_gres_count(std::uint32_t count) {
+  if (count > 0) stored_.set_gres_count(count);
   return stored_.gres_count();
 }
 
-void Records::note_lineup(const Lineup& lineup) {
+void Records::record_gpus(const GpuList& list) {
   stored_.clear_roster();
-  for (const auto& subject : lineup.gpus) {
-    *stored_.add_roster() = subject.gpu;
-    if (!subject.is_present) passes_.erase(subject.key());
+  for (const auto& device : list.gpus) {
+    *stored_.add_roster() = device.gpu;
+    if (!device.is_present) passes_.erase(device.key());
   }
-  stored_.mutable_absences()->Assign(lineup.absences.begin(), lineup.absences.end());
+  stored_.mutable_absences()->Assign(list.missing.begin(), list.missing.end());
   auto& devices = *stored_.mutable_devices();
-  for (auto device = devices.begin(); device != devices.end();) {
-    const bool stays = device->first == Subject().key()
-                           ? lineup.gpus.empty()
-                           : std::ranges::count(lineup.gpus, device->first, &Subject::key) > 0;
-    device = stays ? std::next(device) : devices.erase(device);
+  for (auto entry = devices.begin(); entry != devices.end();) {
+    const bool stays = entry->first == Device().key()
+                           ? list.gpus.empty()
+                           : std::ranges::count(list.gpus, entry->first, &Device::key) > 0;
+    entry = stays ? std::next(entry) : devices.erase(entry);
+  }
+  for (auto& [source, record] : *stored_.mutable_sources()) {
+    remove_if(*record.mutable_findings(),
+              [&](const auto& finding) { return !is_in_scope(finding, list.gpus); });
   }
 }
 
-void Records::note_blindness(const v1::Finding& finding) {
+void Records::record_inventory_failure(const v1::Finding& finding) {
   passes_.clear();
   stored_.clear_absences();
   *stored_.add_absences() = finding;
 }
 
-Evidence Records::evidence_on(const Trial& trial, std::span<const Trial> trials) const {
-  Evidence evidence{.subject = trial.subject, .attempts = trial.attempts};
-  if (const auto* record = record_of(trial.subject)) {
-    evidence.baseline = baseline_of(*record);
+Evidence Records::evidence_on(const DeviceAttempts& own,
+                              std::span<const DeviceAttempts> all) const {
+  Evidence evidence{.device = own.device, .attempts = own.attempts};
+  if (const auto* record = record_of(own.device)) {
+    evidence.baseline = comparable_baselines(*record);
     evidence.was_wrong_before = record->last().outcome() == v1::WRONG_ANSWER;
   }
-  const auto kind = trial.subject.kind();
+  const auto kind = own.device.kind();
   std::map<std::string, Rates> by_key;
   for (const auto& [key, record] : stored_.devices()) {
-    if (record.kind() == kind) by_key[key] = baseline_of(record);
+    if (record.kind() == kind) by_key[key] = comparable_baselines(record);
   }
-  for (const auto& other : trials) {
+  for (const auto& other : all) {
     auto rates = best_rates(other.attempts);
-    if (&other == &trial || other.subject.kind() != kind || rates.empty()) continue;
-    by_key[other.subject.key()] = std::move(rates);
+    if (&other == &own || other.device.kind() != kind || rates.empty()) continue;
+    by_key[other.device.key()] = std::move(rates);
     evidence.sibling_succeeded = true;
   }
   std::vector<Rates> siblings;
   for (auto& [key, rates] : by_key) {
-    if (key != trial.subject.key()) siblings.push_back(std::move(rates));
+    if (key != own.device.key()) siblings.push_back(std::move(rates));
   }
   evidence.siblings = typical_rates(siblings);
   return evidence;
 }
 
-v1::Finding Records::note(const Subject& subject, v1::Finding finding, bool deep,
-                          const Validity& validity) {
-  const bool is_known = record_of(subject) != nullptr;
+v1::Finding Records::record_measurement(const Device& device, v1::Finding finding, bool deep,
+                                        const ReuseLimits& limits) {
+  const bool is_known = record_of(device) != nullptr;
   if (is_known && finding.outcome() == v1::BUSY) return finding;  // It says nothing new.
-  auto& record = (*stored_.mutable_devices())[subject.key()];
+  auto& record = (*stored_.mutable_devices())[device.key()];
   if (!is_known) {
     record.Clear();
-    record.set_kind(subject.kind());
+    record.set_kind(device.kind());
   }
   if (deep && finding.blame() == v1::HARDWARE) *record.mutable_deep_fault() = finding;
   if (finding.outcome() == v1::PASS && deep) record.clear_deep_fault();
@@ -99,31 +109,65 @@ v1::Finding Records::note(const Subject& subject, v1::Finding finding, bool deep
     finding = record.deep_fault();
     *finding.mutable_reason() += "; a deep check found this, and only another can clear it";
   }
-  passes_.erase(subject.key());
+  passes_.erase(device.key());
   if (finding.outcome() == v1::PASS) {
-    passes_[subject.key()] = validity;
+    passes_[device.key()] = limits;
     for (const auto& figure : finding.figures()) {
-      learn((*record.mutable_baselines())[figure.quantity()], figure.value());
+      if (const auto* spec = checks::find_quantity(figure.quantity())) {
+        auto& baseline = (*record.mutable_baselines())[spec->quantity];
+        update_baseline(baseline, figure.value(), spec->probe_version);
+      }
     }
   }
   return *record.mutable_last() = std::move(finding);
 }
 
-std::optional<v1::Finding> Records::reusable(const Subject& subject, const std::string& driver,
-                                             Clock::time_point now) const {
-  const auto pass = passes_.find(subject.key());
-  const auto* record = record_of(subject);
+std::optional<v1::Finding> Records::reusable_pass(const Device& device, const std::string& driver,
+                                                  Clock::time_point now) const {
+  const auto pass = passes_.find(device.key());
+  const auto* record = record_of(device);
   if (record == nullptr || pass == passes_.end() || now >= pass->second.until ||
       pass->second.driver != driver) {
     return std::nullopt;
   }
   auto finding = record->last();
-  finding.set_device(subject.name);
+  finding.set_device(device.name);
   finding.set_reused(true);
   return finding;
 }
 
-std::vector<v1::Finding> Records::standing() const {
+std::vector<v1::Finding> Records::source_findings(const std::string& source,
+                                                  std::span<const Device> devices) const {
+  const auto record = stored_.sources().find(source);
+  if (record == stored_.sources().end()) return {};
+  std::vector findings(record->second.findings().begin(), record->second.findings().end());
+  std::erase_if(findings, [&](const auto& finding) { return !is_in_scope(finding, devices); });
+  return findings;
+}
+
+void Records::record_source_findings(const std::string& source, std::span<const Device> devices,
+                                     std::span<const v1::Finding> findings) {
+  auto& stored = *(*stored_.mutable_sources())[source].mutable_findings();
+  remove_if(stored, [&](const v1::Finding& old) {
+    return is_in_scope(old, devices) ||
+           std::ranges::count(findings, checks::key_of(old), checks::key_of) > 0;
+  });
+  for (const auto& finding : findings) {
+    *stored.Add() = finding;
+    stored.rbegin()->clear_reused();
+    if (finding.outcome() == v1::PASS) continue;
+    for (const auto& uuid : checks::affected_gpus(finding)) passes_.erase(uuid);
+  }
+}
+
+void Records::retain_sources(const std::function<bool(const std::string&)>& exists) {
+  auto& sources = *stored_.mutable_sources();
+  for (auto source = sources.begin(); source != sources.end();) {
+    source = exists(source->first) ? std::next(source) : sources.erase(source);
+  }
+}
+
+std::vector<v1::Finding> Records::latest_findings() const {
   std::vector<v1::Finding> findings;
   const auto add = [&](const std::string& key) {
     const auto found = stored_.devices().find(key);
@@ -133,16 +177,27 @@ std::vector<v1::Finding> Records::standing() const {
     if (std::ranges::count(stored_.absences(), gpu.uuid(), &v1::Finding::uuid) == 0)
       add(gpu.uuid());
   }
-  add(Subject().key());
+  add(Device().key());
   findings.insert(findings.end(), stored_.absences().begin(), stored_.absences().end());
+  // A protobuf map has no fixed order.
+  const std::map<std::string, v1::SourceRecord> sources(stored_.sources().begin(),
+                                                        stored_.sources().end());
+  for (const auto& [source, record] : sources) {
+    merge_findings(findings, {record.findings().begin(), record.findings().end()});
+  }
   return findings;
 }
 
-void Records::forget(const Subject& subject) {
-  const auto key = subject.key();
+void Records::forget(const Device& device) {
+  const auto key = device.key();
   passes_.erase(key);
   stored_.mutable_devices()->erase(key);
-  if (subject.is_present) return;
+  for (auto& [source, record] : *stored_.mutable_sources()) {
+    remove_if(*record.mutable_findings(), [&](const auto& finding) {
+      return affects_any(finding, {&device, 1});
+    });
+  }
+  if (device.is_present) return;
   remove_if(*stored_.mutable_roster(), [&](const auto& gpu) { return gpu.uuid() == key; });
   remove_if(*stored_.mutable_absences(),
             [&](const auto& finding) { return finding.uuid() == key; });

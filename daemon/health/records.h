@@ -1,6 +1,7 @@
-/// What earlier checks have taught: baselines, the last findings, and the passes that still count.
+/// What is remembered between checks: baselines, the latest findings, and reusable passes.
 #pragma once
 
+#include <functional>
 #include <map>
 #include <optional>
 #include <span>
@@ -8,18 +9,19 @@
 #include <vector>
 
 #include "common/deadline.h"
+#include "daemon/health/gpu_list.h"
 #include "daemon/health/judge.h"
 
 namespace preheat::daemon {
 
-/// One device's part in a check that is under way.
-struct Trial {
-  Subject subject;
+/// One device's attempts in the current check.
+struct DeviceAttempts {
+  Device device;
   std::vector<Attempt> attempts;
 };
 
-/// For as long as which, and under which driver, a pass may be reused.
-struct Validity {
+/// Until when, and with which driver, a pass may be reused.
+struct ReuseLimits {
   Deadline until;
   std::string driver;
 };
@@ -28,42 +30,55 @@ class Records {
  public:
   explicit Records(v1::HealthRecords stored = {}) : stored_(std::move(stored)) {}
 
-  /// All but the right to reuse passes, which ends with the daemon: a reboot may change anything.
+  /// Everything except which passes are reusable, because a reboot may change anything.
   [[nodiscard]] const v1::HealthRecords& stored() const { return stored_; }
-  [[nodiscard]] std::vector<v1::Gpu> roster() const;
+  /// The GPUs that earlier checks saw, including missing ones.
+  [[nodiscard]] std::vector<v1::Gpu> known_gpus() const;
 
-  /// Gives `told`, or the last count that was told when this is 0, so that an operator's check
-  /// does not pass a node that the prolog found short of GPUs.
-  std::uint32_t remember_gres_count(std::uint32_t told);
+  /// Returns `count`, or the last nonzero count if it is 0, so that an operator's check does not
+  /// pass a node on which the prolog found too few GPUs.
+  std::uint32_t remember_gres_count(std::uint32_t count);
   void forget_gres_count() { stored_.clear_gres_count(); }
 
   /// Remembers the node's GPUs, and forgets those that were replaced.
-  void note_lineup(const Lineup& lineup);
-  /// For when the GPUs cannot be counted.
-  void note_blindness(const v1::Finding& finding);
+  void record_gpus(const GpuList& list);
+  /// For when the GPUs cannot be counted. No pass is reusable afterwards.
+  void record_inventory_failure(const v1::Finding& finding);
 
-  /// Siblings speak through their part in `trials`, or else through their baselines.
-  [[nodiscard]] Evidence evidence_on(const Trial& trial, std::span<const Trial> trials) const;
-  /// Learns from a pass and nothing else. Gives the finding back, unless a deep check's fault
-  /// still stands against the device.
-  [[nodiscard]] v1::Finding note(const Subject& subject, v1::Finding finding, bool deep,
-                                 const Validity& validity);
+  /// A sibling's rates come from its attempts in `all`, or else from its baselines. Baselines from
+  /// another version of a probe are left out.
+  [[nodiscard]] Evidence evidence_on(const DeviceAttempts& own,
+                                     std::span<const DeviceAttempts> all) const;
+  /// Only a pass updates the baselines. Returns `finding`, or in place of a pass the fault from an
+  /// earlier deep check that has not been cleared.
+  [[nodiscard]] v1::Finding record_measurement(const Device& device, v1::Finding finding, bool deep,
+                                               const ReuseLimits& limits);
+  [[nodiscard]] std::optional<v1::Finding> reusable_pass(const Device& device,
+                                                         const std::string& driver,
+                                                         Clock::time_point now) const;
 
-  [[nodiscard]] std::optional<v1::Finding> reusable(const Subject& subject,
-                                                    const std::string& driver,
-                                                    Clock::time_point now) const;
-  /// The last finding on each device, in the lineup's order.
-  [[nodiscard]] std::vector<v1::Finding> standing() const;
+  /// A source's findings that affect one of `devices` or the whole node.
+  [[nodiscard]] std::vector<v1::Finding> source_findings(const std::string& source,
+                                                         std::span<const Device> devices) const;
+  /// Replaces those. A finding other than a pass ends the reuse of the affected GPUs' passes.
+  void record_source_findings(const std::string& source, std::span<const Device> devices,
+                              std::span<const v1::Finding> findings);
+  /// Forgets the other sources, whose findings nothing could clear.
+  void retain_sources(const std::function<bool(const std::string&)>& exists);
 
-  /// Forgets all about a device, and also that the node had it if it is gone.
-  void forget(const Subject& subject);
+  /// The latest finding on each device in the order of the GPU list, then on links and ports.
+  [[nodiscard]] std::vector<v1::Finding> latest_findings() const;
+
+  /// Forgets a device's baselines and findings. If it is missing, also that the node had it.
+  void forget(const Device& device);
+  void forget_source_findings() { stored_.clear_sources(); }
 
  private:
-  /// Null when it has none, or only that of a different kind of device.
-  [[nodiscard]] const v1::DeviceRecord* record_of(const Subject& subject) const;
+  /// Null when there is none, or only one for a different kind of device.
+  [[nodiscard]] const v1::DeviceRecord* record_of(const Device& device) const;
 
   v1::HealthRecords stored_;
-  std::map<std::string, Validity> passes_;
+  std::map<std::string, ReuseLimits> passes_;
 };
 
 }  // namespace preheat::daemon

@@ -6,7 +6,7 @@
 #include "common/messages.h"
 #include "kernels/backend/host_limits.h"
 #include "kernels/backend/module.h"
-#include "kernels/check/examination.h"
+#include "kernels/check/measurement.h"
 #include "kernels/cpu/cpu_device.h"
 
 namespace preheat::kernels::check {
@@ -34,7 +34,7 @@ internal::Measurement measure_gpu(const internal::MeasureRequest& request,
     fail(Fault::unavailable, "the runtime opened {} instead", found);
   }
   device->load_kernels();
-  return examine(*device, request, announce);
+  return measure_device(*device, request, announce);
 }
 
 internal::Measurement measure_cpu(const internal::MeasureRequest& request,
@@ -45,7 +45,7 @@ internal::Measurement measure_cpu(const internal::MeasureRequest& request,
   cpu::CpuDevice device(processor.model, plan);
   const auto started = Clock::now();
   const auto ticks = std::clock();
-  auto measurement = examine(device, request, announce);
+  auto measurement = measure_device(device, request, announce);
   const double running_seconds = static_cast<double>(std::clock() - ticks) / CLOCKS_PER_SEC;
   measurement.set_threads(plan.threads);
   measurement.set_cpu_share(running_seconds / seconds_since(started) / plan.threads);

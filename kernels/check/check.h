@@ -5,7 +5,7 @@
 
 namespace preheat::kernels::check {
 
-/// Answers one MeasureRequest with MeasureEvents. It starts no MPI and tunes nothing.
+/// Responds to one MeasureRequest with MeasureEvents. It starts no MPI and tunes nothing.
 void answer_measure_request(Channel& parent);
 
 }  // namespace preheat::kernels::check

@@ -19,7 +19,8 @@ using Event = internal::MeasureEvent;
 constexpr std::uint64_t largest_block_bytes = 32 * mebibyte;
 constexpr std::uint64_t blocks_per_allocation = 32;
 
-/// Memory in equal blocks. Each pass writes them all before it reads any, so that no cache answers.
+/// Memory in equal blocks. Each pass writes them all before it reads any, so that reads miss the
+/// caches.
 class Blocks {
  public:
   Blocks(backend::Device& device, std::uint64_t bytes, const AnnounceStage& announce)

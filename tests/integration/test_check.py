@@ -138,7 +138,7 @@ def test_wrong_answers_of_each_kind_are_confirmed_and_carry_no_figures(gpu_node,
     assert node.metric("preheat_check_bytes_per_second", device="GPU-fake-1") is None
 
 
-def test_a_hung_gpu_hangs_no_prolog_and_is_told_from_its_neighbour(gpu_node, gpus):
+def test_a_hung_gpu_hangs_no_prolog_and_is_told_from_its_sibling(gpu_node, gpus):
     node = gpu_node('timeout = "6s"')
     gpus.set(fault="hang")
     verdict = node.json("check", status=1)
@@ -150,7 +150,7 @@ def test_a_check_that_never_starts_ends_at_its_deadline_and_blames_nothing(gpu_n
     gpus.set(script="exec sleep 600")
     verdict = gpu_node('timeout = "2s"').json("check", status=3, timeout=30)
     assert gist(verdict) == ("COULD_NOT_TELL", "BLAME_UNSPECIFIED")
-    assert "the time was up while starting preheat-bench" in verdict["reason"]
+    assert "timed out while starting preheat-bench" in verdict["reason"]
 
 
 def test_a_broken_set_up_or_a_failed_allocation_neither_passes_nor_drains(gpu_node, gpus):
@@ -275,7 +275,9 @@ def test_a_check_does_not_disturb_a_benchmark(gpu_node, gpus):
     with interrupted(node, "bench", "reduce"):
         wait_for(gpus.take_launches)
         verdict = node.json("check", status=3)
-    assert verdict["reason"].endswith("is busy: a benchmark is running on this node; 1 more alike")
+    assert verdict["reason"].endswith(
+        "is busy: a benchmark is running on this node; 1 more with the same outcome"
+    )
 
 
 def test_a_node_without_gpus_is_judged_on_its_cpu(make_node):

@@ -69,9 +69,9 @@ TEST_F(AmdCondition, NamesHeatPowerEccAndANarrowLinkAboveTheCardsBridge) {
 TEST_F(AmdCondition, OnlyAProcessWithMemoryOnThisGpuUsesIt) {
   write("class/kfd/kfd/proc/900/vram_4242", "0\n");
   write("class/kfd/kfd/proc/900/vram_1111", "4096\n");
-  EXPECT_FALSE(other_use(condition(), gpu));
+  EXPECT_FALSE(use_by_others(condition(), gpu));
   write("class/kfd/kfd/proc/901/vram_4242", "4096\n");
-  EXPECT_EQ(other_use(condition(), gpu), "1 process is using it");
+  EXPECT_EQ(use_by_others(condition(), gpu), "1 process is using it");
 }
 
 TEST_F(AmdCondition, GpuThatLeftTheTopologyIsLost) {

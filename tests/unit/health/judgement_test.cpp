@@ -4,6 +4,7 @@
 
 #include "daemon/health/causes.h"
 #include "daemon/health/records.h"
+#include "daemon/health/verdict.h"
 #include "tests/unit/health/samples.h"
 
 namespace preheat::daemon {
@@ -16,17 +17,17 @@ using v1::Figure;
 /// What a healthy H100 reads.
 constexpr double normal = 3090e9;
 
-Subject gpu(int minor) { return {.name = fmt::format("GPU {}", minor), .gpu = h100(minor)}; }
+Device gpu(int minor) { return {.name = fmt::format("GPU {}", minor), .gpu = h100(minor)}; }
 
 Attempt ended(End end) {
   Attempt attempt{.end = end, .detail = "so it went", .condition = internal::GpuCondition()};
   attempt.condition->set_memory_bus_bits(5120);
   attempt.condition->set_link_generation(5);
-  attempt.condition->set_most_link_lanes(16);
+  attempt.condition->set_max_link_lanes(16);
   return attempt;
 }
 
-Attempt measured(double value, Quantity quantity = Figure::MEMORY_BANDWIDTH) {
+Attempt measured(double value, checks::Quantity quantity = Figure::MEMORY_BANDWIDTH) {
   auto attempt = ended(End::measured);
   auto& figure = *attempt.measurement.add_figures();
   figure.set_quantity(quantity);
@@ -35,8 +36,8 @@ Attempt measured(double value, Quantity quantity = Figure::MEMORY_BANDWIDTH) {
   return attempt;
 }
 
-Evidence twice(const Attempt& attempt, Subject subject = gpu(0)) {
-  return {.subject = std::move(subject), .attempts = {attempt, attempt}};
+Evidence twice(const Attempt& attempt, Device device = gpu(0)) {
+  return {.device = std::move(device), .attempts = {attempt, attempt}};
 }
 
 auto result(const Evidence& evidence, const CheckConfig& config = {}) {
@@ -49,12 +50,12 @@ constexpr std::pair unknown(v1::COULD_NOT_TELL, v1::BLAME_UNSPECIFIED);
 constexpr std::pair proven_slow(v1::SLOW, v1::HARDWARE);
 constexpr std::pair unproven_slow(v1::SLOW, v1::BLAME_UNSPECIFIED);
 
-/// A whole check of one device, as the daemon makes it.
-v1::Finding check(Records& records, const Subject& subject, const Attempt& attempt,
+/// A complete check of one device, as the daemon makes it.
+v1::Finding check(Records& records, const Device& device, const Attempt& attempt,
                   bool deep = false) {
-  const std::vector<Trial> trials{{subject, {attempt, attempt}}};
-  return records.note(subject, judge(records.evidence_on(trials[0], trials), {}), deep,
-                      {Deadline::max(), "580"});
+  const std::vector<DeviceAttempts> all{{device, {attempt, attempt}}};
+  return records.record_measurement(device, judge(records.evidence_on(all[0], all), {}), deep,
+                                    {Deadline::max(), "580"});
 }
 
 TEST(Expectation, FifteenPercentSlowerIsCaughtByTheClocksAlone) {
@@ -69,8 +70,8 @@ TEST(Expectation, FifteenPercentSlowerIsCaughtByTheClocksAlone) {
 
 TEST(Expectation, HealthyButUnlistedModelPasses) {
   auto evidence = twice(measured(300e9));
-  evidence.subject.gpu.set_arch("sm_999");
-  evidence.subject.gpu.clear_peaks();
+  evidence.device.gpu.set_arch("sm_999");
+  evidence.device.gpu.clear_peaks();
   EXPECT_EQ(result(evidence), passes);
   EXPECT_FALSE(judge(evidence, {}).figures(0).has_floor());
 }
@@ -80,7 +81,7 @@ TEST(Expectation, GddrAndAmdAreNotHeldToTheFloorOfStackedNvidiaMemory) {
   gddr.attempts[1].condition->set_memory_bus_bits(384);
   EXPECT_EQ(result(gddr), passes);
   auto amd = twice(measured(0.7 * 3352e9));
-  amd.subject.gpu.set_arch("gfx942");
+  amd.device.gpu.set_arch("gfx942");
   EXPECT_EQ(result(amd), passes);
 }
 
@@ -93,7 +94,7 @@ TEST(Expectation, SiblingsTightenItAndAreNamedWithTheCause) {
   EXPECT_EQ(result(evidence), proven_slow);
   EXPECT_EQ(judge(evidence, {}).reason(),
             "GPU 3 (0000:03:00.0) is slow: memory bandwidth 2.76 TB/s, expected 2.78 TB/s or more "
-            "(its neighbours reach 3.09 TB/s); the power brake is on");
+            "(the node's other GPUs reach 3.09 TB/s); the power brake is on");
 }
 
 TEST(Expectation, GpusThatAllMissTheirPeakAlikeProveNoFault) {
@@ -152,9 +153,9 @@ TEST(Confirmation, BusyGpuIsNotCalledFaulty) {
   blind.condition.reset();
   EXPECT_EQ(result(twice(blind)), unproven_slow);
   internal::GpuCondition hidden_user;
-  EXPECT_FALSE(other_use(hidden_user, h100(0)));
+  EXPECT_FALSE(use_by_others(hidden_user, h100(0)));
   hidden_user.set_used_bytes(std::uint64_t{30} << 30);
-  EXPECT_EQ(other_use(hidden_user, h100(0)), "30.0 GiB of its memory is in use");
+  EXPECT_EQ(use_by_others(hidden_user, h100(0)), "30.0 GiB of its memory is in use");
 }
 
 RC_GTEST_PROP(Confirmation, NoSingleAttemptBlamesTheHardware, (std::uint16_t rate)) {
@@ -166,48 +167,98 @@ RC_GTEST_PROP(Confirmation, NoSingleAttemptBlamesTheHardware, (std::uint16_t rat
 }
 
 TEST(Conclusion, NothingFoundIsNoPass) {
-  EXPECT_EQ(conclude({}).outcome(), v1::OUTCOME_UNSPECIFIED);
+  EXPECT_EQ(verdict_of({}).outcome(), v1::OUTCOME_UNSPECIFIED);
   EXPECT_EQ(result(twice(ended(End::measured))), unknown);
 }
 
 TEST(Conclusion, ConfirmedFaultComesBeforeAGraverSuspicion) {
   const auto verdict =
-      conclude({gpu(0).finding(v1::PASS), gpu(1).finding(v1::WRONG_ANSWER, "erred"),
-                gpu(2).finding(v1::SLOW, "is slow", v1::HARDWARE),
-                gpu(3).finding(v1::SLOW, "is slow", v1::HARDWARE)});
+      verdict_of({gpu(0).finding(v1::PASS), gpu(1).finding(v1::WRONG_ANSWER, "erred"),
+                  gpu(2).finding(v1::SLOW, "is slow", v1::HARDWARE),
+                  gpu(3).finding(v1::SLOW, "is slow", v1::HARDWARE)});
   EXPECT_EQ(std::pair(verdict.outcome(), verdict.blame()), proven_slow);
-  EXPECT_EQ(verdict.reason(), "GPU 2 (0000:02:00.0) is slow; 1 more alike");
+  EXPECT_EQ(verdict.reason(), "GPU 2 (0000:02:00.0) is slow; 1 more with the same outcome");
 }
 
 TEST(History, SlowDeclineIsNotLearntAsNormal) {
   Records records;
-  auto subject = gpu(0);
-  subject.gpu.clear_peaks();
+  auto device = gpu(0);
+  device.gpu.clear_peaks();
   double rate = normal;
-  while (check(records, subject, measured(rate)).outcome() == v1::PASS) {
+  while (check(records, device, measured(rate)).outcome() == v1::PASS) {
     rate *= 0.999;
     ASSERT_GT(rate, 0.89 * normal);
   }
   for (int again = 0; again < 20; ++again) {
-    ASSERT_THAT(check(records, subject, measured(rate)).reason(),
+    ASSERT_THAT(check(records, device, measured(rate)).reason(),
                 HasSubstr("it used to reach 3.08"));
   }
-  records.forget(subject);
-  EXPECT_EQ(check(records, subject, measured(rate)).outcome(), v1::PASS);
+  records.forget(device);
+  EXPECT_EQ(check(records, device, measured(rate)).outcome(), v1::PASS);
 }
 
 TEST(History, OneFastOutlierDoesNotRaiseTheBaseline) {
   v1::Baseline baseline;
-  for (const double value : {150, 100, 100, 100, 100, 100, 160, 100}) learn(baseline, value);
+  for (const double value : {150, 100, 100, 100, 100, 100, 160, 100})
+    update_baseline(baseline, value, 1);
   EXPECT_EQ(baseline.value(), 100);
-  for (const double value : {120, 120, 120}) learn(baseline, value);
+  for (const double value : {120, 120, 120}) update_baseline(baseline, value, 1);
   EXPECT_EQ(baseline.value(), 120);
+}
+
+/// The records after five passes at `rate`, as a release with another probe would have stored them.
+Records with_baseline(const Device& device, double rate, std::uint32_t probe_version) {
+  Records records;
+  for (int pass = 0; pass < 5; ++pass) check(records, device, measured(rate));
+  auto stored = records.stored();
+  auto& baselines = *stored.mutable_devices()->at(device.key()).mutable_baselines();
+  baselines.at(Figure::MEMORY_BANDWIDTH).set_probe_version(probe_version);
+  baselines[Figure::Quantity_MAX + 1].set_value(1);
+  return Records(stored);
+}
+
+TEST(History, BaselineFromAnotherProbeVersionBlamesNothingAndStartsAgain) {
+  const auto current = checks::find_quantity(Figure::MEMORY_BANDWIDTH)->probe_version;
+  constexpr double slower = 2760e9;
+  auto same = with_baseline(gpu(0), normal, current);
+  EXPECT_EQ(check(same, gpu(0), measured(slower)).blame(), v1::HARDWARE);
+  EXPECT_EQ(check(same, gpu(1), measured(slower)).blame(), v1::HARDWARE);
+
+  auto as_sibling = with_baseline(gpu(0), normal, current + 1);
+  EXPECT_EQ(check(as_sibling, gpu(1), measured(slower)).outcome(), v1::PASS);
+  auto own = with_baseline(gpu(0), normal, current + 1);
+  EXPECT_EQ(check(own, gpu(0), measured(slower)).outcome(), v1::PASS);
+  const auto& baseline =
+      own.stored().devices().at(gpu(0).key()).baselines().at(Figure::MEMORY_BANDWIDTH);
+  EXPECT_EQ(baseline.value(), slower);
+  EXPECT_EQ(baseline.probe_version(), current);
+}
+
+TEST(History, BaselineWithoutAProbeVersionIsVersionOne) {
+  auto released = with_baseline(gpu(0), normal, 0);
+  EXPECT_THAT(check(released, gpu(0), measured(2760e9)).reason(), HasSubstr("it used to reach"));
+
+  auto baseline =
+      released.stored().devices().at(gpu(0).key()).baselines().at(Figure::MEMORY_BANDWIDTH);
+  update_baseline(baseline, 100, 1);
+  EXPECT_EQ(baseline.value(), normal);
+  update_baseline(baseline, 100, 2);
+  EXPECT_EQ(baseline.value(), 100);
+}
+
+TEST(Expectation, UnknownQuantityIsNotJudgedAsAKnownOne) {
+  auto attempt = measured(normal);
+  attempt.measurement.MergeFrom(
+      measured(1, static_cast<checks::Quantity>(Figure::Quantity_MAX + 1)).measurement);
+  EXPECT_EQ(result(twice(attempt)), passes);
+  EXPECT_EQ(judge(twice(attempt), {}).figures_size(), 1);
 }
 
 TEST(History, BaselinesOfGpusOutsideTheJobStandInForSiblings) {
   Records records;
   check(records, gpu(0), measured(normal));
-  EXPECT_THAT(check(records, gpu(1), measured(2760e9)).reason(), HasSubstr("its neighbours reach"));
+  EXPECT_THAT(check(records, gpu(1), measured(2760e9)).reason(),
+              HasSubstr("the node's other GPUs reach"));
   auto other_model = gpu(2);
   other_model.gpu.set_model("H100 PCIe");
   EXPECT_EQ(check(records, other_model, measured(2760e9)).outcome(), v1::PASS);
@@ -215,7 +266,7 @@ TEST(History, BaselinesOfGpusOutsideTheJobStandInForSiblings) {
 
 TEST(History, CpuIsJudgedByItsOwnPastOnTheSameCores) {
   Records records;
-  auto cpu = cpu_subject({});
+  auto cpu = cpu_device({});
   cpu.gpu.set_compute_units(64);
   EXPECT_EQ(check(records, cpu, measured(200e9)).outcome(), v1::PASS);
   EXPECT_EQ(check(records, cpu, measured(100e9)).blame(), v1::SHARED_RESOURCE);
@@ -247,16 +298,16 @@ TEST(Reuse, PassCountsUntilItsTimeItsDriverOrAFault) {
   Records records;
   const auto now = Clock::now();
   const auto later = now + std::chrono::minutes(10);
-  std::ignore = records.note(gpu(0), gpu(0).finding(v1::PASS), false, {later, "580"});
-  EXPECT_TRUE(records.reusable(gpu(0), "580", now).value().reused());
-  EXPECT_FALSE(records.reusable(gpu(0), "580", later));
-  EXPECT_FALSE(records.reusable(gpu(0), "590", now));
-  EXPECT_FALSE(records.reusable(gpu(1), "580", now));
-  EXPECT_FALSE(Records(records.stored()).reusable(gpu(0), "580", now));
+  std::ignore = records.record_measurement(gpu(0), gpu(0).finding(v1::PASS), false, {later, "580"});
+  EXPECT_TRUE(records.reusable_pass(gpu(0), "580", now).value().reused());
+  EXPECT_FALSE(records.reusable_pass(gpu(0), "580", later));
+  EXPECT_FALSE(records.reusable_pass(gpu(0), "590", now));
+  EXPECT_FALSE(records.reusable_pass(gpu(1), "580", now));
+  EXPECT_FALSE(Records(records.stored()).reusable_pass(gpu(0), "580", now));
   check(records, gpu(0), ended(End::busy));
-  EXPECT_TRUE(records.reusable(gpu(0), "580", now));
+  EXPECT_TRUE(records.reusable_pass(gpu(0), "580", now));
   check(records, gpu(0), ended(End::failed));
-  EXPECT_FALSE(records.reusable(gpu(0), "580", now));
+  EXPECT_FALSE(records.reusable_pass(gpu(0), "580", now));
 }
 
 }  // namespace

@@ -5,6 +5,7 @@
 
 #include "common/error.h"
 #include "common/text.h"
+#include "daemon/health/gpu_selection.h"
 #include "daemon/health/occupancy.h"
 #include "tests/unit/health/samples.h"
 
@@ -16,16 +17,17 @@ using testing::HasSubstr;
 using testing::IsEmpty;
 
 /// The UUIDs that a list stands for, or the refusal.
-std::string selected(const Census& census, const std::string& gres, const std::string& visible = "",
-                     const CheckConfig& config = {}, Naming naming = Naming::slurm) {
+std::string selected(const GpuFacts& facts, const std::string& gres,
+                     const std::string& visible = "", const CheckConfig& config = {},
+                     Naming naming = Naming::slurm) {
   v1::GpuAssignment assignment;
   assignment.set_gres_indices(gres);
   assignment.set_visible_devices(visible);
   std::vector<std::string> uuids;
   try {
-    for (const auto& subject :
-         select_gpus(gpu_names(assignment), naming, line_up(census, config), config)) {
-      uuids.push_back(subject.key());
+    for (const auto& device :
+         select_gpus(gpu_names(assignment), naming, list_gpus(facts, config), config)) {
+      uuids.push_back(device.key());
     }
   } catch (const Error& error) {
     return error.what();
@@ -34,13 +36,13 @@ std::string selected(const Census& census, const std::string& gres, const std::s
 }
 
 TEST(Naming, WrongGpuIsNotCheckedWhenTheDriversOrderDiffers) {
-  const Census census{.present = {h100(10), h100(2), h100(0), h100(1)}};
-  EXPECT_EQ(selected(census, "0"), "GPU-00aa");
-  EXPECT_EQ(selected(census, "3,1"), "GPU-11aa GPU-1010aa");
-  EXPECT_EQ(selected(census, "1-2", "0,1"), "GPU-11aa GPU-22aa");
-  EXPECT_EQ(selected(census, "", "2"), "GPU-22aa");
-  EXPECT_EQ(selected(census, "0", "gpu-22,GPU-11aa"), "GPU-11aa GPU-22aa");
-  EXPECT_EQ(selected(census, "/dev/nvidia1"), "GPU-11aa");
+  const GpuFacts facts{.present = {h100(10), h100(2), h100(0), h100(1)}};
+  EXPECT_EQ(selected(facts, "0"), "GPU-00aa");
+  EXPECT_EQ(selected(facts, "3,1"), "GPU-11aa GPU-1010aa");
+  EXPECT_EQ(selected(facts, "1-2", "0,1"), "GPU-11aa GPU-22aa");
+  EXPECT_EQ(selected(facts, "", "2"), "GPU-22aa");
+  EXPECT_EQ(selected(facts, "0", "gpu-22,GPU-11aa"), "GPU-11aa GPU-22aa");
+  EXPECT_EQ(selected(facts, "/dev/nvidia1"), "GPU-11aa");
 }
 
 TEST(Naming, EmptyListsNameNoGpu) {
@@ -50,68 +52,68 @@ TEST(Naming, EmptyListsNameNoGpu) {
 }
 
 TEST(Naming, UnknownOrAmbiguousNameIsNeverGuessed) {
-  const Census census{.present = {h100(1), h100(10)}};
-  EXPECT_EQ(selected(census, "2"), "there is no GPU 2; this node has 2 GPUs");
-  EXPECT_THAT(selected(census, "0-18446744073709551615"), HasSubstr("there is no GPU 2"));
-  EXPECT_THAT(selected(census, "1-0"), HasSubstr("names no GPU"));
-  EXPECT_THAT(selected(census, "GPU-1"), HasSubstr("names more than one GPU"));
+  const GpuFacts facts{.present = {h100(1), h100(10)}};
+  EXPECT_EQ(selected(facts, "2"), "there is no GPU 2; this node has 2 GPUs");
+  EXPECT_THAT(selected(facts, "0-18446744073709551615"), HasSubstr("there is no GPU 2"));
+  EXPECT_THAT(selected(facts, "1-0"), HasSubstr("names no GPU"));
+  EXPECT_THAT(selected(facts, "GPU-1"), HasSubstr("names more than one GPU"));
 }
 
 TEST(Naming, LostGpuDoesNotShiftTheOthersIndices) {
-  EXPECT_EQ(selected({.present = {h100(0), h100(2)}, .roster = {h100(0), h100(1), h100(2)}}, "2"),
+  EXPECT_EQ(selected({.present = {h100(0), h100(2)}, .known = {h100(0), h100(1), h100(2)}}, "2"),
             "GPU-22aa");
   EXPECT_THAT(selected({.present = {h100(0), h100(2)}, .gres_count = 3}, "1"),
               HasSubstr("cannot tell which is Slurm's GPU 1"));
 }
 
 TEST(Naming, GresThatLeavesAGpuOutNeedsItsList) {
-  const Census census{.present = {h100(0), h100(1), h100(2)}, .gres_count = 2};
-  EXPECT_THAT(selected(census, "0"), HasSubstr("gres_gpus"));
-  EXPECT_EQ(selected(census, "0", "", {.gres_gpus = {"/dev/nvidia1", "/dev/nvidia2"}}), "GPU-11aa");
+  const GpuFacts facts{.present = {h100(0), h100(1), h100(2)}, .gres_count = 2};
+  EXPECT_THAT(selected(facts, "0"), HasSubstr("gres_gpus"));
+  EXPECT_EQ(selected(facts, "0", "", {.gres_gpus = {"/dev/nvidia1", "/dev/nvidia2"}}), "GPU-11aa");
 }
 
 TEST(Naming, MigOnOneGpuDoesNotBlockTheOthers) {
-  Census census{.present = {slice_of(h100(0), 0), slice_of(h100(0), 1), h100(1)},
-                .roster = {h100(0), h100(1)}};
-  EXPECT_THAT(line_up(census, {}).absences, IsEmpty());
-  EXPECT_EQ(selected(census, "2"), "GPU-11aa");
-  EXPECT_EQ(selected(census, "0", "MIG-00aa-1"), "MIG-00aa-1");
-  EXPECT_THAT(selected(census, "GPU-00aa"), HasSubstr("more than one"));
-  EXPECT_EQ(selected(census, "GPU-00aa", "", {}, Naming::operator_given), "MIG-00aa-0 MIG-00aa-1");
+  GpuFacts facts{.present = {slice_of(h100(0), 0), slice_of(h100(0), 1), h100(1)},
+                 .known = {h100(0), h100(1)}};
+  EXPECT_THAT(list_gpus(facts, {}).missing, IsEmpty());
+  EXPECT_EQ(selected(facts, "2"), "GPU-11aa");
+  EXPECT_EQ(selected(facts, "0", "MIG-00aa-1"), "MIG-00aa-1");
+  EXPECT_THAT(selected(facts, "GPU-00aa"), HasSubstr("more than one"));
+  EXPECT_EQ(selected(facts, "GPU-00aa", "", {}, Naming::operator_given), "MIG-00aa-0 MIG-00aa-1");
 
-  census.present = {h100(1)};
-  census.unlisted.add_undivided("GPU-00aa");
-  EXPECT_THAT(line_up(census, {}).absences, IsEmpty());
-  EXPECT_EQ(selected(census, "0"), "GPU-11aa");
+  facts.present = {h100(1)};
+  facts.unlisted.add_undivided("GPU-00aa");
+  EXPECT_THAT(list_gpus(facts, {}).missing, IsEmpty());
+  EXPECT_EQ(selected(facts, "0"), "GPU-11aa");
 }
 
 TEST(Missing, AgainstHistoryGresTheConfigurationAndTheDriver) {
-  const auto reason = [](const Census& census, const CheckConfig& config = {}) {
-    const auto finding = line_up(census, config).absences.at(0);
+  const auto reason = [](const GpuFacts& facts, const CheckConfig& config = {}) {
+    const auto finding = list_gpus(facts, config).missing.at(0);
     EXPECT_EQ(finding.outcome(), v1::MISSING);
     EXPECT_EQ(finding.blame(), v1::HARDWARE);
     return finding.reason();
   };
-  EXPECT_THAT(reason({.present = {h100(0)}, .roster = {h100(0), h100(1)}}),
+  EXPECT_THAT(reason({.present = {h100(0)}, .known = {h100(0), h100(1)}}),
               HasSubstr("GPU 1 (0000:01:00.0) is missing"));
   EXPECT_EQ(reason({.present = {h100(0)}, .gres_count = 4}),
             "3 GPUs are missing: Slurm's GRES counts 4, and the node has 1");
   EXPECT_THAT(reason({}, {.expected_gpus = 1}), HasSubstr("expected_gpus"));
-  Census silent{.present = {h100(0)}};
+  GpuFacts silent{.present = {h100(0)}};
   silent.unlisted.set_silent(1);
   EXPECT_THAT(reason(silent), HasSubstr("the driver counts 2"));
 }
 
 TEST(Missing, NotAfterAReplacementNorBehindAControlGroup) {
-  EXPECT_THAT(line_up({.present = {h100(0), h100(5)}, .roster = {h100(0), h100(1)}}, {}).absences,
+  EXPECT_THAT(list_gpus({.present = {h100(0), h100(5)}, .known = {h100(0), h100(1)}}, {}).missing,
               IsEmpty());
-  Census confined{.present = {h100(0)}, .roster = {h100(0), h100(1)}, .gres_count = 2};
+  GpuFacts confined{.present = {h100(0)}, .known = {h100(0), h100(1)}, .gres_count = 2};
   confined.unlisted.set_hidden(1);
-  EXPECT_THAT(line_up(confined, {}).absences, IsEmpty());
+  EXPECT_THAT(list_gpus(confined, {}).missing, IsEmpty());
 }
 
 TEST(Missing, GpusOfAMakeThatWeNeverSawAreNoProvenFault) {
-  EXPECT_EQ(line_up({.gres_count = 2}, {}).absences.at(0).blame(), v1::BLAME_UNSPECIFIED);
+  EXPECT_EQ(list_gpus({.gres_count = 2}, {}).missing.at(0).blame(), v1::BLAME_UNSPECIFIED);
 }
 
 template <typename Call>

@@ -3,7 +3,7 @@
 
 #include <fmt/core.h>
 
-#include "daemon/health/lineup.h"
+#include "daemon/health/device.h"
 
 namespace preheat::daemon {
 

@@ -1,13 +1,16 @@
-#include "kernels/check/examination.h"
+#include "kernels/check/measurement.h"
 
 #include <fcntl.h>
 #include <sys/file.h>
 
 #include <algorithm>
+#include <array>
+#include <optional>
 #include <thread>
 
 #include <fmt/core.h>
 
+#include "common/checks/quantities.h"
 #include "common/deadline.h"
 #include "common/file.h"
 #include "common/text.h"
@@ -23,21 +26,24 @@ namespace {
 using namespace std::chrono_literals;
 using Event = internal::MeasureEvent;
 using v1::Figure;
+/// Rates, in the unit of their quantity.
+using Samples = std::vector<double>;
 
-/// Eight times the largest GPU cache, and long enough to read that a launch's cost is lost in it.
+/// Eight times the largest GPU cache, and long enough to read that a launch's cost is negligible.
 constexpr std::uint64_t gpu_array_bytes = 2 * gibibyte;
 constexpr std::uint64_t cpu_array_bytes = 256 * mebibyte;
 constexpr std::uint64_t link_bytes = 16 * mebibyte;
 constexpr auto arithmetic_sample = 2ms;
 constexpr auto warm_up = 300ms;
 
-std::vector<double> verified(probes::Probe probe) {
+Samples verified(probes::Probe probe) {
   if (!probe.failure.empty()) throw WrongAnswer(probe.failure);
   return std::move(probe.rates);
 }
 
-/// A neighbour may have hung with the lock, so after a while this goes on without it.
-Descriptor take_turn(const std::string& lock_file) {
+/// Another GPU's check may hang while it holds the lock, so after a while this continues without
+/// it.
+Descriptor lock_link(const std::string& lock_file) {
   auto lock = open_file(lock_file, O_RDWR | O_CREAT);
   const auto deadline = after(500ms);
   while (flock(lock.get(), LOCK_EX | LOCK_NB) != 0 && Clock::now() < deadline) {
@@ -46,10 +52,10 @@ Descriptor take_turn(const std::string& lock_file) {
   return lock;
 }
 
-class Examination {
+class Measurer {
  public:
-  Examination(backend::Device& device, const internal::MeasureRequest& request,
-              const AnnounceStage& announce)
+  Measurer(backend::Device& device, const internal::MeasureRequest& request,
+           const AnnounceStage& announce)
       : device_(device),
         request_(request),
         announce_(announce),
@@ -67,11 +73,7 @@ class Examination {
       announce_(Event::LOAD);
       std::ignore = load(warm_up);
     }
-    record(Figure::MEMORY_BANDWIDTH, read_rates());
-    record(Figure::FP32_ARITHMETIC, arithmetic_rates<float>());
-    record(Figure::FP64_ARITHMETIC, arithmetic_rates<double>());
-    if (is_gpu_) measure_link();
-    if (request_.has_load_seconds()) sustain(Seconds(request_.load_seconds()));
+    run_probes();
 
     announce_(Event::KERNELS);
     // Rounding can hide a flip of an element's last bits from the sum.
@@ -79,18 +81,54 @@ class Examination {
       throw WrongAnswer(counted(altered, "value") + " changed in memory");
     }
     measurement_.set_verified_bytes(bytes_);
-    if (request_.has_load_seconds()) cover_memory();
+    if (request_.has_load_seconds()) test_free_memory();
     return measurement_;
   }
 
  private:
+  struct LinkRates {
+    Samples to_device;
+    Samples to_host;
+  };
   struct LoadRates {
-    std::vector<double> bandwidth;
-    std::vector<double> arithmetic;
+    Samples bandwidth;
+    Samples arithmetic;
   };
 
+  struct QuantityProbe {
+    using Function = Samples (*)(Measurer&);
+    /// Not an aggregate, so that a row without a function does not compile.
+    constexpr QuantityProbe(checks::Quantity measured, Function function)
+        : quantity(measured), measure(function) {}
+    checks::Quantity quantity;
+    Function measure;
+  };
+
+  void run_probes() {
+    // If a change alters what a healthy device measures, raise the quantity's probe_version.
+    static constexpr auto table = std::to_array<QuantityProbe>({
+        {Figure::MEMORY_BANDWIDTH, [](Measurer& self) { return self.read_rates(); }},
+        {Figure::FP32_ARITHMETIC, [](Measurer& self) { return self.arithmetic_rates<float>(); }},
+        {Figure::FP64_ARITHMETIC, [](Measurer& self) { return self.arithmetic_rates<double>(); }},
+        {Figure::HOST_TO_DEVICE, [](Measurer& self) { return self.link_rates().to_device; }},
+        {Figure::DEVICE_TO_HOST, [](Measurer& self) { return self.link_rates().to_host; }},
+        {Figure::SUSTAINED_BANDWIDTH, [](Measurer& self) { return self.hot_rates().bandwidth; }},
+        {Figure::SUSTAINED_ARITHMETIC, [](Measurer& self) { return self.hot_rates().arithmetic; }},
+    });
+    static_assert(checks::covers_every_quantity(table),
+                  "each Figure.Quantity needs a probe, in order");
+
+    for (std::size_t row = 0; row < table.size(); ++row) {
+      const auto& spec = checks::quantities[row];
+      const bool uses_link = spec.scope == checks::Scope::host_link;
+      if ((uses_link && !is_gpu_) || (spec.deep_only && !request_.has_load_seconds())) continue;
+      announce_(uses_link ? Event::LINK : Event::KERNELS);
+      record(spec.quantity, table[row].measure(*this));
+    }
+  }
+
   /// Other processes disturb most samples on a CPU, and can only slow them.
-  void record(Figure::Quantity quantity, std::vector<double> rates) {
+  void record(Figure::Quantity quantity, Samples rates) {
     const auto spread = run::spread_of(std::move(rates));
     auto& figure = *measurement_.add_figures();
     figure.set_quantity(quantity);
@@ -98,10 +136,10 @@ class Examination {
   }
 
   /// Plain streaming, which no cache and no fusing of passes can help.
-  std::vector<double> read_rates() {
+  Samples read_rates() {
     const auto expected =
         static_cast<double>(backend::running_total(array_.count) - backend::running_total(0));
-    std::vector<double> rates;
+    Samples rates;
     for (int sample = -1; sample < samples_; ++sample) {
       device_.start_timer();
       device_.fp32().reduce.start_fold(backend::Fold::sum, array_);
@@ -116,17 +154,18 @@ class Examination {
   }
 
   template <typename Real>
-  std::vector<double> arithmetic_rates() {
+  Samples arithmetic_rates() {
     return verified(probes::probe_arithmetic<Real>(device_, samples_, arithmetic_sample));
   }
 
-  void measure_link() {
-    announce_(Event::LINK);
-    const auto turn = take_turn(request_.link_lock());
+  /// One round trip measures both directions.
+  const LinkRates& link_rates() {
+    if (link_rates_) return *link_rates_;
+    const auto lock = lock_link(request_.link_lock());
     auto link = probes::probe_host_link(device_, probes::HostMemory::pinned, samples_,
                                         std::min(link_bytes, bytes_));
-    record(Figure::HOST_TO_DEVICE, verified(std::move(link.to_device)));
-    record(Figure::DEVICE_TO_HOST, verified(std::move(link.to_host)));
+    link_rates_ = {verified(std::move(link.to_device)), verified(std::move(link.to_host))};
+    return *link_rates_;
   }
 
   /// Keeps memory and arithmetic busy in turn.
@@ -141,21 +180,21 @@ class Examination {
     return rates;
   }
 
-  /// Only the last third counts: by then the device is as hot as it gets.
-  void sustain(Seconds duration) {
+  /// The rates in the last third of the deep check's load, when the device is as hot as it gets.
+  const LoadRates& hot_rates() {
+    if (hot_rates_) return *hot_rates_;
+    const Seconds duration(request_.load_seconds());
     std::ignore = load(duration * 2 / 3);
     announce_(Event::LOAD);
-    auto rates = load(duration / 3);
-    record(Figure::SUSTAINED_BANDWIDTH, std::move(rates.bandwidth));
-    record(Figure::SUSTAINED_ARITHMETIC, std::move(rates.arithmetic));
+    return hot_rates_.emplace(load(duration / 3));
   }
 
-  /// A GPU's runtime needs a little of its memory. The host's is everybody's.
-  void cover_memory() {
+  /// A GPU's runtime needs a little of its memory, and other processes need the host's.
+  void test_free_memory() {
     memory_.reset();
     const auto free = device_.free_bytes();
-    const auto spared = is_gpu_ ? std::min(free / 16, 512 * mebibyte) : free / 2;
-    measurement_.set_verified_bytes(test_memory(device_, free - spared, announce_));
+    const auto reserve = is_gpu_ ? std::min(free / 16, 512 * mebibyte) : free / 2;
+    measurement_.set_verified_bytes(test_memory(device_, free - reserve, announce_));
   }
 
   backend::Device& device_;
@@ -166,14 +205,17 @@ class Examination {
   std::uint64_t bytes_;
   backend::Memory memory_;
   backend::Segment<float> array_;
+  std::optional<LinkRates> link_rates_;
+  std::optional<LoadRates> hot_rates_;
   internal::Measurement measurement_;
 };
 
 }  // namespace
 
-internal::Measurement examine(backend::Device& device, const internal::MeasureRequest& request,
-                              const AnnounceStage& announce) {
-  return Examination(device, request, announce).run();
+internal::Measurement measure_device(backend::Device& device,
+                                     const internal::MeasureRequest& request,
+                                     const AnnounceStage& announce) {
+  return Measurer(device, request, announce).run();
 }
 
 }  // namespace preheat::kernels::check

@@ -1,4 +1,4 @@
-/// The measurements of a check, on a device that is open.
+/// Runs the probe of each quantity on an open device, and verifies the results.
 #pragma once
 
 #include <functional>
@@ -17,8 +17,8 @@ class WrongAnswer : public std::runtime_error {
 using AnnounceStage = std::function<void(internal::MeasureEvent::Stage)>;
 
 /// Throws WrongAnswer, or whatever the back end throws.
-[[nodiscard]] internal::Measurement examine(backend::Device& device,
-                                            const internal::MeasureRequest& request,
-                                            const AnnounceStage& announce);
+[[nodiscard]] internal::Measurement measure_device(backend::Device& device,
+                                                   const internal::MeasureRequest& request,
+                                                   const AnnounceStage& announce);
 
 }  // namespace preheat::kernels::check

@@ -1,0 +1,96 @@
+#include "daemon/health/measurement.h"
+
+#include <algorithm>
+#include <map>
+#include <thread>
+
+#include "common/file.h"
+#include "common/messages.h"
+#include "daemon/health/attempt.h"
+
+namespace preheat::daemon {
+namespace {
+
+/// The inventory may be minutes old, so this includes the module's current version from sysfs.
+std::string driver_of(const Device& device, const Config& config) {
+  if (device.is_cpu()) return "";
+  const auto* module = device.gpu.vendor() == v1::NVIDIA ? "nvidia" : "amdgpu";
+  return device.gpu.driver() + "/" +
+         try_read_file(config.sysfs / "module" / module / "version").value_or("");
+}
+
+AttemptPlan first_plan(const CheckOrder& order, const CheckConfig& config, Deadline deadline) {
+  const auto stop_at = deadline - time_to_kill_children;
+  // Two attempts that both stall must fit, with the time that it takes to start them.
+  const auto stall_timeout =
+      order.deep ? config.timeout : std::max<Clock::duration>((stop_at - Clock::now()) / 3, 500ms);
+  return {.job_id = order.job_id,
+          .deep = order.deep,
+          .stop_at = stop_at,
+          .stall_timeout = stall_timeout,
+          .cancelled = order.cancelled};
+}
+
+void attempt_in_parallel(const std::vector<DeviceAttempts*>& chosen, const AttemptPlan& plan,
+                         const Config& config, Occupancy& occupancy) {
+  std::vector<std::jthread> threads;
+  threads.reserve(chosen.size());
+  for (auto* each : chosen) {
+    threads.emplace_back([&, each] {
+      auto& device = each->device;
+      const auto& attempt =
+          each->attempts.emplace_back(attempt_to_measure(device, plan, config, occupancy));
+      if (const auto cores = attempt.measurement.threads()) device.gpu.set_compute_units(cores);
+    });
+  }
+}
+
+}  // namespace
+
+MeasuredDevices measure_devices(const CheckOrder& order, std::span<const Device> devices,
+                                const Config& config, Occupancy& occupancy,
+                                Guarded<Records>& records, Deadline deadline) {
+  std::map<std::string, v1::Finding> by_key;
+  std::vector<DeviceAttempts> all;
+  for (const auto& device : devices) {
+    const auto driver = driver_of(device, config);
+    auto pass = order.allows_reuse() ? records.lock()->reusable_pass(device, driver, Clock::now())
+                                     : std::nullopt;
+    if (pass) {
+      by_key[device.key()] = std::move(*pass);
+    } else {
+      all.push_back({device, {}});
+    }
+  }
+  const auto finding_of = [&](const DeviceAttempts& each) {
+    return judge(records.lock()->evidence_on(each, all), config.check);
+  };
+
+  auto plan = first_plan(order, config.check, deadline);
+  std::vector<DeviceAttempts*> chosen;
+  chosen.reserve(all.size());
+  for (auto& each : all) chosen.push_back(&each);
+  attempt_in_parallel(chosen, plan, config, occupancy);
+  std::erase_if(chosen, [&](const DeviceAttempts* each) {
+    return !needs_second_attempt(finding_of(*each), each->attempts.front());
+  });
+  plan.is_second = true;
+  attempt_in_parallel(chosen, plan, config, occupancy);
+
+  // All are judged before any is recorded, so that none is compared with this check's baselines.
+  for (const auto& each : all) by_key[each.device.key()] = finding_of(each);
+  MeasuredDevices measured;
+  for (const auto& [device, attempts] : all) {
+    if (attempts.back().end == Attempt::End::lost) measured.lost_a_gpu = true;
+    auto& finding = by_key[device.key()];
+    *finding.mutable_found_at() = timestamp_now();
+    // A cancelled check must not replace the device's last finding.
+    if (order.cancelled() && finding.outcome() == v1::COULD_NOT_TELL) continue;
+    const ReuseLimits limits{after(config.check.reuse), driver_of(device, config)};
+    finding = records.lock()->record_measurement(device, finding, order.deep, limits);
+  }
+  for (const auto& device : devices) measured.findings.push_back(by_key.at(device.key()));
+  return measured;
+}
+
+}  // namespace preheat::daemon

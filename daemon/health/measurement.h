@@ -1,0 +1,27 @@
+/// Measures a check's devices in parallel, repeats the doubtful ones, and records the findings.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "common/guarded.h"
+#include "daemon/config/config.h"
+#include "daemon/health/check_order.h"
+#include "daemon/health/occupancy.h"
+#include "daemon/health/records.h"
+
+namespace preheat::daemon {
+
+struct MeasuredDevices {
+  /// One for each device, in order. A reusable pass takes the place of a measurement.
+  std::vector<v1::Finding> findings;
+  /// The driver no longer has one of the GPUs, so the inventory is out of date.
+  bool lost_a_gpu = false;
+};
+
+[[nodiscard]] MeasuredDevices measure_devices(const CheckOrder& order,
+                                              std::span<const Device> devices, const Config& config,
+                                              Occupancy& occupancy, Guarded<Records>& records,
+                                              Deadline deadline);
+
+}  // namespace preheat::daemon
