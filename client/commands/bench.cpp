@@ -1,8 +1,9 @@
 #include <csignal>
 
 #include "client/commands/commands.h"
-#include "client/fleet/spread_run.h"
+#include "client/fleet/multi_node_run.h"
 #include "client/rpc/connection.h"
+#include "common/benchmarks/definition.h"
 #include "common/benchmarks/options.h"
 #include "common/benchmarks/summary.h"
 #include "common/units.h"
@@ -12,25 +13,27 @@ namespace {
 
 struct BenchArguments {
   v1::RunBenchmarkRequest request;
-  SpreadRun spread;
+  MultiNodeRun multi_node;
   Printer printer;
 };
 
 int run_across_nodes(BenchArguments& arguments) {
-  if (arguments.request.request().benchmark() == v1::STARTUP) {
-    fail(Fault::bad_input, "startup measures one node; run it there");
+  const auto& request = arguments.request.request();
+  const auto& definition = definition_of(request);
+  if (definition.ranks() == RankCount::one) {
+    fail(Fault::bad_input, "{} measures one node; run it there", name_of(request.benchmark()));
   }
-  const auto result = arguments.spread.run(arguments.request.request(), arguments.request.ranks());
+  const auto result = arguments.multi_node.run(request, arguments.request.ranks());
   arguments.printer.print(result, summarize);
   const bool is_good =
-      result.verified() && result.stragglers().empty() && result.link_survey().faults().empty();
+      result.verified() && result.stragglers().empty() && definition.findings(result).empty();
   return static_cast<int>(is_good ? ExitStatus::good : ExitStatus::finding);
 }
 
 int run_benchmark(BenchArguments& arguments) {
-  if (arguments.spread.is_wanted()) return run_across_nodes(arguments);
-  // Dying closes the socket, on which the daemon ends every rank. A shell has a background job
-  // ignore the signal.
+  if (arguments.multi_node.is_wanted()) return run_across_nodes(arguments);
+  // When this process dies, the socket closes and the daemon ends every rank. A shell starts
+  // background jobs with SIGINT ignored.
   std::signal(SIGINT, SIG_DFL);
   v1::RunBenchmarkResponse response;
   connect_to_this_node().stream(arguments.request, response, Deadline::max(), [&] {
@@ -47,7 +50,7 @@ Command bench_command() {
   const auto arguments = std::make_shared<BenchArguments>();
   return {.name = "bench",
           .help = "Run a verified benchmark through the daemon, or with -w across nodes",
-          .options = arguments->spread.with_options(
+          .options = arguments->multi_node.with_options(
               {{"--ranks", "N", "MPI ranks on each node. Default: one for each GPU, where known",
                 [arguments](auto text) { arguments->request.set_ranks(parse_positive(text)); }},
                arguments->printer.option()}),

@@ -1,6 +1,7 @@
 #include "client/commands/commands.h"
 #include "client/fleet/history_digest.h"
 #include "client/fleet/report.h"
+#include "common/benchmarks/definition.h"
 #include "common/benchmarks/summary.h"
 #include "common/checks/summary.h"
 #include "common/table.h"
@@ -19,10 +20,9 @@ struct HistoryArguments {
 
 v1::Benchmark parse_benchmark(std::string_view text) {
   std::vector<std::string> names;
-  for (int value = 1; value <= v1::Benchmark_MAX; ++value) {
-    if (!v1::Benchmark_IsValid(value)) continue;
-    names.push_back(name_of(static_cast<v1::Benchmark>(value)));
-    if (names.back() == lower_case(trim(text))) return static_cast<v1::Benchmark>(value);
+  for (const auto benchmark : all_benchmarks) {
+    names.push_back(name_of(benchmark));
+    if (names.back() == lower_case(trim(text))) return benchmark;
   }
   fail(Fault::bad_input, "\"{}\" is not one of {}", text, join(names, ", "));
 }
@@ -38,9 +38,9 @@ std::string render_results(const v1::ListHistoryResponse& history) {
   for (const auto& result : history.results()) {
     const auto& request = result.request();
     table.add({format_time(result.finished_at()), name_of(request.benchmark()),
-               request.benchmark() == v1::LINKS
-                   ? describe_problem(request)
-                   : fmt::format("{}, {}", describe_problem(request), name_of(request.precision())),
+               definition_of(request).uses_device()
+                   ? fmt::format("{}, {}", describe_problem(request), name_of(request.precision()))
+                   : describe_problem(request),
                name_of(request.backend()), std::to_string(result.ranks()),
                result.has_throughput_bytes_per_second()
                    ? format_rate(result.throughput_bytes_per_second(), "B/s")
@@ -95,9 +95,9 @@ Command history_command() {
   return {.name = "history",
           .help = "List the stored results, newest first",
           .options = arguments->fleet.with_options(
-              {{"--benchmark", "NAME", "Only this one's",
+              {{"--benchmark", "NAME", "Only the results of this benchmark",
                 [&request](auto text) { request.set_benchmark(parse_benchmark(text)); }},
-               {"--limit", "N", "Default: 20",
+               {"--limit", "N", "Maximum number of results. Default: 20",
                 [&request](auto text) { request.set_limit(parse_positive(text)); }},
                arguments->printer.option()}),
           .action = [arguments] { return show_history(*arguments); }};

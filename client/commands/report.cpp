@@ -39,7 +39,7 @@ Command report_command() {
           .help = "Write the stored verdicts and results as one HTML page",
           .options = arguments->fleet.with_options({{.names = "-o,--output",
                                                      .value_name = "FILE.html",
-                                                     .help = "The page to write",
+                                                     .help = "The HTML file to write",
                                                      .set = set_output,
                                                      .required = true},
                                                     arguments->printer.option()}),

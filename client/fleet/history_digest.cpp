@@ -5,6 +5,7 @@
 #include <set>
 
 #include "client/fleet/verdict_digest.h"
+#include "common/benchmarks/definition.h"
 #include "common/benchmarks/summary.h"
 #include "common/messages.h"
 #include "common/table.h"
@@ -23,7 +24,9 @@ struct Latest {
 /// Results of one kind can be compared.
 std::string kind_of(const v1::BenchResult& result) {
   const auto& request = result.request();
-  if (request.benchmark() == v1::LINKS) return "links: " + describe_problem(request);
+  if (!definition_of(request).uses_device()) {
+    return fmt::format("{}: {}", name_of(request.benchmark()), describe_problem(request));
+  }
   return fmt::format("{}: {}, {}, {} on {}", name_of(request.benchmark()),
                      describe_problem(request), name_of(request.precision()),
                      counted(result.ranks(), "rank"), name_of(request.backend()));
@@ -90,7 +93,8 @@ std::string render_fleet_history(const Answers<v1::ListHistoryResponse>& answers
   auto text = render_folded(verdicts);
   for (auto& [kind, nodes] : kinds) text += printable(kind) + "\n" + render_kind(std::move(nodes));
   if (without_results.empty()) return text;
-  return text + fmt::format("No operator's result on {}\n", describe_nodes(without_results));
+  return text + fmt::format("No benchmark has been run by an operator on {}\n",
+                            describe_nodes(without_results));
 }
 
 }  // namespace preheat::client

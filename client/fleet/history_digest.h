@@ -5,8 +5,8 @@
 
 namespace preheat::client {
 
-/// Holds each node's latest result of each kind against the fleet's median. Nodes within a tenth of
-/// it fold into one row. Users' results are left out, since a user can send any figures.
+/// Compares each node's latest result of each kind with the fleet's median. Nodes within 10% of
+/// it are folded into one row. Users' results are left out, since a user can send any figures.
 [[nodiscard]] std::string render_fleet_history(const Answers<v1::ListHistoryResponse>& answers);
 
 }  // namespace preheat::client

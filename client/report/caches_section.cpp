@@ -8,8 +8,8 @@
 namespace preheat::client {
 namespace {
 
-constexpr std::size_t most_nodes = 8;
-constexpr std::size_t most_tools = 32;
+constexpr std::size_t max_nodes = 8;
+constexpr std::size_t max_tools = 32;
 
 /// Totals, each named in its `tool`.
 using Totals = std::vector<v1::ToolCache>;
@@ -37,10 +37,10 @@ Html row_of(const v1::ToolCache& cache) {
 }
 
 /// The lowest rate first.
-Html table_of(std::string_view heading, Totals totals, std::size_t most) {
+Html table_of(std::string_view heading, Totals totals, std::size_t limit) {
   std::ranges::stable_sort(totals, {},
                            [](const auto& each) { return was_used(each) ? hit_rate(each) : 2; });
-  totals.resize(std::min(totals.size(), most));
+  totals.resize(std::min(totals.size(), limit));
   Html rows;
   for (const auto& each : totals) rows += row_of(each);
   return rows.empty() ? rows
@@ -66,13 +66,13 @@ Html caches_section(const v1::Report& report) {
   for (const auto& [name, total] : by_tool) {
     if (was_used(total) || total.bytes() > 0) tools.push_back(total);
   }
-  auto section = table_of("Tool", tools, most_tools);
-  section += left_out(tools.size(), most_tools, "more tool");
+  auto section = table_of("Tool", tools, max_tools);
+  section += left_out(tools.size(), max_tools, "more tool");
   if (report.nodes_size() > 1) {
-    section += table_of(nodes.size() <= most_nodes
+    section += table_of(nodes.size() <= max_nodes
                             ? "Node"
-                            : fmt::format("Lowest {} of {} nodes", most_nodes, nodes.size()),
-                        nodes, most_nodes);
+                            : fmt::format("Lowest {} of {} nodes", max_nodes, nodes.size()),
+                        nodes, max_nodes);
   }
   section += absent(
       report, "hit or miss counted",

@@ -5,6 +5,7 @@
 
 #include <fmt/core.h>
 
+#include "common/checks/quantities.h"
 #include "common/text.h"
 #include "common/units.h"
 
@@ -13,15 +14,15 @@ namespace {
 
 using Comparisons = std::map<Kind, Comparison>;
 
-void add_reading(Comparisons& all, const Kind& kind, const char* unit,
+void add_reading(Comparisons& all, const Kind& kind, std::string_view unit,
                  Comparison::Reading reading) {
   if (!is_measured(reading.rate)) return;
-  auto& comparison = all.try_emplace(kind, Comparison{kind, unit}).first->second;
+  auto& comparison = all.try_emplace(kind, Comparison{kind, std::string(unit)}).first->second;
   comparison.readings.push_back(std::move(reading));
 }
 
 /// With its size, since a slice has the model of its whole GPU. Empty for a GPU that has gone.
-std::string describe_like(const v1::NodeStatus& node, const v1::Finding& finding) {
+std::string describe_device_kind(const v1::NodeStatus& node, const v1::Finding& finding) {
   if (finding.uuid().empty()) {
     return fmt::format("{}, {}", node.cpu().model(), counted(node.cpu().compute_units(), "core"));
   }
@@ -34,14 +35,13 @@ std::string describe_like(const v1::NodeStatus& node, const v1::Finding& finding
 
 void add_checks(Comparisons& all, const v1::NodeStatus& node) {
   for (const auto& finding : node.verdict().findings()) {
-    const auto like = describe_like(node, finding);
+    const auto like = describe_device_kind(node, finding);
     if (like.empty()) continue;
     for (const auto& figure : finding.figures()) {
-      // Other jobs share the host's links, so a tenth means nothing there. The verdict judges them.
-      const auto quantity = figure.quantity();
-      if (quantity == v1::Figure::HOST_TO_DEVICE || quantity == v1::Figure::DEVICE_TO_HOST)
-        continue;
-      add_reading(all, {describe_quantity(quantity), "in checks", like}, unit_of(quantity),
+      const auto* quantity = checks::find_quantity(figure.quantity());
+      // Other jobs share the host's links, so 10% means nothing there. The verdict judges them.
+      if (quantity == nullptr || quantity->scope == checks::Scope::host_link) continue;
+      add_reading(all, {std::string(quantity->name), "in checks", like}, quantity->unit.symbol,
                   {node.name(), finding.device(), figure.value(), finding.found_at()});
     }
   }

@@ -1,4 +1,4 @@
-/// Holds each node's and each GPU's rates against the median of their like.
+/// Compares each node's and each GPU's rates with the median of the same kind.
 #pragma once
 
 #include <span>
@@ -7,7 +7,7 @@
 
 namespace preheat::client {
 
-/// Below this part of the median, a rate is an outlier. `preheat history` draws the same line.
+/// Below this fraction of the median, a rate is an outlier. `preheat history` uses the same limit.
 constexpr double outlier_limit = 0.9;
 
 struct Comparison {

@@ -4,7 +4,7 @@
 #include <set>
 
 #include "client/fleet/fleet.h"
-#include "common/benchmarks/links.h"
+#include "common/benchmarks/definition.h"
 #include "common/checks/summary.h"
 #include "common/messages.h"
 #include "common/units.h"
@@ -14,20 +14,20 @@ namespace {
 
 class Concerns {
  public:
-  void add(const std::string& node, Gravity gravity, const std::string& label,
+  void add(const std::string& node, ConcernLevel level, const std::string& label,
            const std::string& text, double rank = 0) {
     const auto [place, is_new] = places_.try_emplace({label, text}, list_.size());
-    if (is_new) list_.push_back({gravity, label, text, {}, rank});
+    if (is_new) list_.push_back({level, label, text, {}, rank});
     auto& nodes = list_[place->second].nodes;
     if (nodes.empty() || nodes.back() != node) nodes.push_back(node);
-    if (gravity == Gravity::fault) faulty_.insert(node);
+    if (level == ConcernLevel::fault) faulty_.insert(node);
   }
 
   [[nodiscard]] bool has_fault(const std::string& node) const { return faulty_.contains(node); }
 
   [[nodiscard]] std::vector<Concern> sorted() && {
-    std::ranges::stable_sort(
-        list_, {}, [](const Concern& each) { return std::pair(each.gravity, each.rank); });
+    std::ranges::stable_sort(list_, {},
+                             [](const Concern& each) { return std::pair(each.level, each.rank); });
     return std::move(list_);
   }
 
@@ -46,19 +46,19 @@ void add_verdict(Concerns& concerns, const v1::Report::Node& node) {
   for (const auto& finding : node.status().verdict().findings()) {
     const auto outcome = finding.outcome();
     if (outcome != v1::PASS) {
-      concerns.add(name, is_fault(outcome) ? Gravity::fault : Gravity::note,
+      concerns.add(name, is_fault(outcome) ? ConcernLevel::fault : ConcernLevel::note,
                    describe_outcome(outcome), finding.reason(),
                    outcome == v1::WRONG_ANSWER ? wrong_answer_rank : verdict_rank);
       continue;
     }
     for (const auto& cause : finding.causes()) {
-      concerns.add(name, Gravity::note, "driver",
+      concerns.add(name, ConcernLevel::note, "driver",
                    fmt::format("{} passed, but {}", finding.device(), cause));
     }
   }
   if (!is_fault(node.status().verdict().outcome()) && !node.failed_checks().empty()) {
     const auto& last = node.failed_checks(0);
-    concerns.add(name, Gravity::note, "earlier fault",
+    concerns.add(name, ConcernLevel::note, "earlier fault",
                  fmt::format("{} failed, the last at {}: {}",
                              counted(node.failed_checks_size(), "recent check"),
                              format_time(last.finished_at()), last.reason()));
@@ -70,21 +70,21 @@ void add_faults(Concerns& concerns, const std::string& name, const v1::BenchResu
   const auto day = day_of(result.finished_at());
   if (!result.verified()) {
     concerns.add(
-        name, Gravity::fault, "wrong answer",
+        name, ConcernLevel::fault, "wrong answer",
         fmt::format("{} at {}: {}", benchmark, format_time(result.finished_at()), result.failure()),
         wrong_answer_rank);
   }
   for (const auto& slow : result.stragglers()) {
-    concerns.add(name, Gravity::fault, "straggler",
-                 fmt::format("{} held {} up on {}, at {:.0f}% of the other ranks' speed",
+    concerns.add(name, ConcernLevel::fault, "straggler",
+                 fmt::format("{} slowed {} down on {}, at {:.0f}% of the other ranks' speed",
                              slow.gpu_uuid().empty() ? "the CPU" : slow.gpu_uuid(), benchmark, day,
                              100 * slow.relative_speed()),
                  slow.relative_speed());
   }
-  for (const auto& fault : result.link_survey().faults()) {
-    concerns.add(name, Gravity::fault, fault.ends_size() == 1 ? "slow network" : "slow link",
-                 fmt::format("{} on {}: {}", name_of_fault(fault), day, figures_of_fault(fault)),
-                 fault.relative_bandwidth());
+  for (const auto& finding : definition_of(result.request()).findings(result)) {
+    concerns.add(name, ConcernLevel::fault, finding.label,
+                 fmt::format("{} on {}: {}", finding.subject, day, finding.detail),
+                 finding.relative_rate);
   }
 }
 
@@ -96,20 +96,20 @@ void add_results(Concerns& concerns, const v1::Report::Node& node) {
       add_faults(concerns, name, result);
     } else if (!result.verified()) {
       concerns.add(
-          name, Gravity::note, "earlier fault",
+          name, ConcernLevel::note, "earlier fault",
           fmt::format("{} gave a wrong answer at {}: {}", name_of(result.request().benchmark()),
                       format_time(result.finished_at()), result.failure()));
     }
   }
 }
 
-void add_troubles(Concerns& concerns, const v1::Report::Node& node) {
+void add_node_problems(Concerns& concerns, const v1::Report::Node& node) {
   const auto& status = node.status();
   const auto note = [&](const char* label, const std::string& text) {
-    concerns.add(status.name(), Gravity::note, label, text);
+    concerns.add(status.name(), ConcernLevel::note, label, text);
   };
   for (const auto& why : node.unread())
-    concerns.add(status.name(), Gravity::silence, "unread", why);
+    concerns.add(status.name(), ConcernLevel::unreachable, "unread", why);
   for (const auto& problem : status.problems()) note("problem", problem);
   for (const auto& part : status.disabled()) note("disabled", "preheat disable " + part);
   if (const auto& why = status.cache().unmanaged_reason(); !why.empty()) {
@@ -146,14 +146,14 @@ void add_outliers(Concerns& concerns, const std::vector<Comparison>& comparisons
   }
   for (auto& [node, worst] : nodes) {
     if (worst.count > 1) worst.text += "; and " + counted(worst.count - 1, "more low rate");
-    concerns.add(node, Gravity::outlier, "below median", worst.text, worst.ratio);
+    concerns.add(node, ConcernLevel::outlier, "below median", worst.text, worst.ratio);
   }
 }
 
-std::size_t count_nodes(const std::vector<Concern>& concerns, Gravity gravity) {
+std::size_t count_nodes(const std::vector<Concern>& concerns, ConcernLevel level) {
   std::set<std::string> nodes;
   for (const auto& concern : concerns) {
-    if (concern.gravity == gravity) nodes.insert(concern.nodes.begin(), concern.nodes.end());
+    if (concern.level == level) nodes.insert(concern.nodes.begin(), concern.nodes.end());
   }
   return nodes.size();
 }
@@ -170,19 +170,19 @@ std::vector<Concern> find_concerns(const v1::Report& report,
                                    const std::vector<Comparison>& comparisons) {
   Concerns concerns;
   for (const auto& silent : report.unanswered()) {
-    concerns.add(silent.node(), Gravity::silence, "no answer", silent.reason());
+    concerns.add(silent.node(), ConcernLevel::unreachable, "no response", silent.reason());
   }
   for (const auto& node : report.nodes()) {
     add_verdict(concerns, node);
     add_results(concerns, node);
-    add_troubles(concerns, node);
+    add_node_problems(concerns, node);
   }
   add_outliers(concerns, comparisons);
   return std::move(concerns).sorted();
 }
 
 ExitStatus exit_status_of(const v1::Report& report, const std::vector<Concern>& concerns) {
-  if (count_nodes(concerns, Gravity::fault) > 0) return ExitStatus::finding;
+  if (count_nodes(concerns, ConcernLevel::fault) > 0) return ExitStatus::finding;
   for (const auto& node : report.nodes()) {
     if (!node.unread().empty()) return ExitStatus::could_not_tell;
   }
@@ -199,10 +199,10 @@ std::string sum_up(const v1::Report& report, const std::vector<Concern>& concern
   const auto nodes_that = [&](const auto& condition) -> std::size_t {
     return std::ranges::count_if(report.nodes(), condition);
   };
-  add(count_nodes(concerns, Gravity::fault), "with a fault");
-  add(report.unanswered_size(), "without an answer");
+  add(count_nodes(concerns, ConcernLevel::fault), "with a fault");
+  add(report.unanswered_size(), "without a response");
   add(nodes_that([](const auto& node) { return !node.unread().empty(); }), "read only in part");
-  add(count_nodes(concerns, Gravity::outlier), "below the median");
+  add(count_nodes(concerns, ConcernLevel::outlier), "below the median");
   add(nodes_that([](const auto& node) {
         const auto outcome = node.status().verdict().outcome();
         return outcome != v1::PASS && !is_fault(outcome);

@@ -9,15 +9,15 @@ namespace preheat::client {
 namespace {
 
 /// For each label, so that a hundred slow links cannot hide one missing GPU.
-constexpr std::size_t most_rows = 8;
+constexpr std::size_t max_rows = 8;
 /// Fewer are taken in at a glance without a map.
-constexpr int least_nodes_on_map = 9;
+constexpr int min_nodes_on_map = 9;
 
-const char* style_of(Gravity gravity) {
-  switch (gravity) {
-    case Gravity::fault: return "fault";
-    case Gravity::silence: return "silence";
-    case Gravity::outlier: return "outlier";
+const char* style_of(ConcernLevel level) {
+  switch (level) {
+    case ConcernLevel::fault: return "fault";
+    case ConcernLevel::unreachable: return "unreachable";
+    case ConcernLevel::outlier: return "outlier";
     default: return "note";
   }
 }
@@ -28,21 +28,22 @@ bool has_passed(const v1::Report::Node& node) {
 
 Html banner(const Assessment& assessment) {
   const auto& [report, comparisons, concerns] = assessment;
-  const auto gravest = concerns.empty() ? Gravity::note : concerns[0].gravity;
-  const bool is_good = gravest == Gravity::note && std::ranges::all_of(report.nodes(), has_passed);
-  return Html("<p class='banner {}'>{}</p>\n", is_good ? "good" : style_of(gravest),
+  const auto worst = concerns.empty() ? ConcernLevel::note : concerns[0].level;
+  const bool is_good =
+      worst == ConcernLevel::note && std::ranges::all_of(report.nodes(), has_passed);
+  return Html("<p class='banner {}'>{}</p>\n", is_good ? "good" : style_of(worst),
               sum_up(report, concerns));
 }
 
 Html node_map(const Assessment& assessment) {
   const auto& report = assessment.report;
-  if (report.nodes_size() + report.unanswered_size() < least_nodes_on_map) return {};
+  if (report.nodes_size() + report.unanswered_size() < min_nodes_on_map) return {};
   // The length comes first, which puts n10 after n9.
   std::map<std::pair<std::size_t, std::string>, const char*> styles;
   for (const auto& concern : assessment.concerns) {
-    if (concern.gravity == Gravity::note) break;
+    if (concern.level == ConcernLevel::note) break;
     for (const auto& name : concern.nodes) {
-      styles.try_emplace({name.size(), name}, style_of(concern.gravity));
+      styles.try_emplace({name.size(), name}, style_of(concern.level));
     }
   }
   for (const auto& node : report.nodes()) {
@@ -54,7 +55,7 @@ Html node_map(const Assessment& assessment) {
     squares.add("<i class={} title='{}'></i>", style, key.second);
   return Html(
       "<div class=map>{}</div>\n<p class=legend><span>A square for each node, by name:</span>"
-      "<span><i class=fault></i>fault</span><span><i class=silence></i>no answer</span>"
+      "<span><i class=fault></i>fault</span><span><i class=unreachable></i>no response</span>"
       "<span><i class=outlier></i>below the median</span><span><i class=note></i>no verdict</span>"
       "<span><i class=good></i>passed</span></p>\n",
       squares);
@@ -62,13 +63,13 @@ Html node_map(const Assessment& assessment) {
 
 Html row_of(const Concern& concern) {
   return Html("<tr><td class=tight>{}</td><td class=hosts>{}</td><td>{}</td></tr>\n",
-              badge(style_of(concern.gravity), concern.label), host_list(concern.nodes),
+              badge(style_of(concern.level), concern.label), host_list(concern.nodes),
               concern.text);
 }
 
 /// Those of one label. Where there are too many, the last row still names the nodes of the rest.
 Html rows_of(std::span<const Concern* const> alike) {
-  const auto shown = alike.size() <= most_rows + 1 ? alike.size() : most_rows;
+  const auto shown = alike.size() <= max_rows + 1 ? alike.size() : max_rows;
   Html rows;
   for (const auto* concern : alike.first(shown)) rows += row_of(*concern);
   if (shown == alike.size()) return rows;
@@ -76,7 +77,7 @@ Html rows_of(std::span<const Concern* const> alike) {
   for (const auto* concern : alike.subspan(shown)) {
     nodes.insert(concern->nodes.begin(), concern->nodes.end());
   }
-  rows += row_of({alike[0]->gravity,
+  rows += row_of({alike[0]->level,
                   alike[0]->label,
                   fmt::format("{} more of this kind; a report on fewer nodes spells them out",
                               alike.size() - shown),

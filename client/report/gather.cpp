@@ -4,6 +4,7 @@
 #include <set>
 
 #include "client/report/results.h"
+#include "common/benchmarks/list.h"
 #include "common/messages.h"
 
 namespace preheat::client {
@@ -26,7 +27,7 @@ void read_history(v1::Report::Node& node, const Connection& daemon, Deadline dea
     return;
   }
   // An hourly sweep would soon hide last week's roofline.
-  for (const auto benchmark : {v1::REDUCE, v1::STENCIL, v1::ROOFLINE, v1::STARTUP, v1::LINKS}) {
+  for (const auto benchmark : all_benchmarks) {
     request.set_benchmark(benchmark);
     keep_results(node, daemon.call<v1::ListHistoryResponse>(request, deadline));
   }
@@ -42,7 +43,7 @@ void read_caches(v1::Report::Node& node, const Connection& daemon, Deadline dead
   add_cache_totals(node, daemon.call<v1::ListCachesResponse>(request, deadline));
 }
 
-/// A node that gives its status has answered: trouble with the rest must not cost its verdict.
+/// Only the status is required, so that an error in the other calls does not hide the verdict.
 v1::Report::Node read_node(const Connection& daemon, Deadline deadline) {
   v1::Report::Node node;
   *node.mutable_status() =
@@ -62,7 +63,7 @@ v1::Report::Node read_node(const Connection& daemon, Deadline deadline) {
 void keep_results(v1::Report::Node& node, const v1::ListHistoryResponse& history) {
   std::set<Kind> kinds;
   for (const auto& result : history.results()) {
-    if (result.share().by_user()) continue;  // A user can hand in any figures.
+    if (result.share().by_user()) continue;  // A user can send any figures.
     // After a wrong answer, an earlier rate of that kind no longer describes the node.
     const bool is_latest = kinds.insert(kind_of(result)).second;
     if (is_latest || !result.verified()) *node.add_results() = result;

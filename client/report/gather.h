@@ -6,7 +6,7 @@
 
 namespace preheat::client {
 
-/// From the named nodes, or else from this one, whose silence is then an error.
+/// From the named nodes, or else from this one, which must then respond.
 [[nodiscard]] v1::Report gather_report(const Fleet& fleet);
 
 /// Takes from a history what Report.Node keeps.

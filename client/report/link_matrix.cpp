@@ -7,7 +7,7 @@
 namespace preheat::client {
 namespace {
 
-const v1::BenchResult* survey_of(const v1::Report::Node& node, bool across_nodes) {
+const v1::BenchResult* links_result_of(const v1::Report::Node& node, bool across_nodes) {
   for (const auto* result : current_results(node)) {
     if (result->request().benchmark() == v1::LINKS && spans_nodes(*result) == across_nodes) {
       return result->verified() && result->link_survey().has_typical() ? result : nullptr;
@@ -26,7 +26,7 @@ class Builder {
     matrix_.names.push_back(name);
   }
 
-  void add_survey(const v1::LinkSurvey& survey) {
+  void add_links(const v1::LinkSurvey& survey) {
     for (const auto& link : survey.links()) set(link.first(), link.second(), link.figures(), false);
     for (const auto& fault : survey.faults()) {
       if (fault.ends().empty()) continue;
@@ -37,20 +37,21 @@ class Builder {
   void set(LinkMatrix::Place place, const v1::LinkFigures& figures, bool is_slow) {
     if (place.first >= matrix_.rows || !is_measured(figures.bytes_per_second())) return;
     auto& cell = matrix_.cells[place];
-    // A share lists only its worst faults, so the other end may have the link without its fault.
+    // A node's result lists only its worst faults, so the other end may have the link without its
+    // fault.
     if (!cell.is_slow) cell = {figures.bytes_per_second(), figures.latency_seconds(), is_slow};
   }
 
  private:
   void set(const std::string& first, const std::string& second, const v1::LinkFigures& figures,
            bool is_slow) {
-    const auto one = place_of(first);
-    const auto other = place_of(second);
+    const auto one = index_of(first);
+    const auto other = index_of(second);
     set({one, other}, figures, is_slow);
     set({other, one}, figures, is_slow);
   }
 
-  std::size_t place_of(const std::string& host) {
+  std::size_t index_of(const std::string& host) {
     const auto [place, is_new] = places_.try_emplace(host, matrix_.names.size());
     if (is_new) matrix_.names.push_back(host);
     return place->second;
@@ -63,7 +64,8 @@ class Builder {
 std::uint64_t commonest_message_size(const v1::Report& report) {
   std::map<std::uint64_t, int> counts{{0, 0}};
   for (const auto& node : report.nodes()) {
-    if (const auto* result = survey_of(node, true)) ++counts[result->request().message_bytes()];
+    if (const auto* result = links_result_of(node, true))
+      ++counts[result->request().message_bytes()];
   }
   return std::ranges::max_element(counts, {}, [](const auto& each) { return each.second; })->first;
 }
@@ -77,11 +79,11 @@ LinkMatrix matrix_between_nodes(const v1::Report& report) {
   std::vector<double> bandwidths;
   std::vector<double> latencies;
   for (const auto& node : report.nodes()) {
-    const auto* result = survey_of(node, true);
+    const auto* result = links_result_of(node, true);
     const auto& name = node.status().name();
     if (result == nullptr) continue;
     if (result->request().message_bytes() != matrix.message_bytes) {
-      matrix.unlike.push_back(name);
+      matrix.other_message_size.push_back(name);
       continue;
     }
     const auto& survey = result->link_survey();
@@ -94,7 +96,7 @@ LinkMatrix matrix_between_nodes(const v1::Report& report) {
       latencies.push_back(survey.typical().latency_seconds());
     }
   }
-  for (const auto& [finished, result] : oldest_first) builder.add_survey(result->link_survey());
+  for (const auto& [finished, result] : oldest_first) builder.add_links(result->link_survey());
   if (!oldest_first.empty()) matrix.oldest = oldest_first.begin()->second->finished_at();
   matrix.typical_bytes_per_second = median_of(bandwidths);
   matrix.typical_latency_seconds = median_of(latencies);
@@ -102,7 +104,7 @@ LinkMatrix matrix_between_nodes(const v1::Report& report) {
 }
 
 LinkMatrix matrix_within(const v1::Report::Node& node) {
-  const auto* result = survey_of(node, false);
+  const auto* result = links_result_of(node, false);
   if (result == nullptr) return {};
   const auto& survey = result->link_survey();
   LinkMatrix matrix{.typical_bytes_per_second = survey.typical().bytes_per_second(),
@@ -114,7 +116,7 @@ LinkMatrix matrix_within(const v1::Report::Node& node) {
     const auto name = "rank " + std::to_string(rank.rank());
     builder.add_row(name, name);
   }
-  builder.add_survey(survey);
+  builder.add_links(survey);
   return matrix;
 }
 

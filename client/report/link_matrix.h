@@ -1,4 +1,4 @@
-/// Puts the nodes' shares of link surveys together, and shrinks a large matrix to fit a page.
+/// Combines the nodes' results of the links benchmark, and shrinks a large matrix to fit a page.
 #pragma once
 
 #include <map>
@@ -25,14 +25,14 @@ struct LinkMatrix {
   double typical_latency_seconds = 0;
   std::uint64_t message_bytes = 0;
   google::protobuf::Timestamp oldest;
-  /// Nodes whose last survey used another size of message, and so cannot be drawn with the rest.
-  std::vector<std::string> unlike;
+  /// Nodes whose last run used another message size, and so cannot be drawn with the rest.
+  std::vector<std::string> other_message_size;
 };
 
-/// From each node's newest survey across nodes. Where two ends differ, the newer one counts.
+/// From each node's newest run across nodes. Where two ends differ, the newer one counts.
 [[nodiscard]] LinkMatrix matrix_between_nodes(const v1::Report& report);
 
-/// From the node's newest survey among its own ranks.
+/// From the node's newest run among its own ranks.
 [[nodiscard]] LinkMatrix matrix_within(const v1::Report::Node& node);
 
 /// Square blocks of `side` nodes, each with its worst cell, so that one slow link still shows.

@@ -9,9 +9,9 @@
 namespace preheat::client {
 namespace {
 
-constexpr std::size_t most_columns_with_figures = 8;
+constexpr std::size_t max_columns_with_figures = 8;
 /// Smaller cells would not be seen on paper.
-constexpr std::size_t most_blocks = 100;
+constexpr std::size_t max_blocks = 100;
 constexpr double picture_side = 700;
 
 /// 0 to 3, as in the legend.
@@ -64,7 +64,7 @@ Html cells_of(const LinkMatrix& matrix, std::size_t side) {
 
 Html as_picture(const LinkMatrix& matrix) {
   const auto divided_up = [](std::size_t count, std::size_t by) { return (count + by - 1) / by; };
-  const auto side = divided_up(matrix.names.size(), most_blocks);
+  const auto side = divided_up(matrix.names.size(), max_blocks);
   const auto columns = divided_up(matrix.names.size(), side);
   const auto rows = divided_up(matrix.rows, side);
   const double pitch = std::min(24.0, picture_side / static_cast<double>(columns));
@@ -106,7 +106,7 @@ Html figure_of(const LinkMatrix& matrix, std::string_view title, std::string_vie
       "<span>{}</span></p>\n",
       title, rate_text(matrix.typical_bytes_per_second, "B/s"), format_bytes(matrix.message_bytes),
       seconds_text(matrix.typical_latency_seconds), day_of(matrix.oldest),
-      matrix.names.size() <= most_columns_with_figures ? as_table(matrix) : as_picture(matrix),
+      matrix.names.size() <= max_columns_with_figures ? as_table(matrix) : as_picture(matrix),
       remark);
 }
 
@@ -118,7 +118,7 @@ Html links_section(const v1::Report& report) {
   const auto lacking = nodes_without_result(report, [](const auto& result) {
     return result.link_survey().has_typical() && spans_nodes(result);
   });
-  // A survey takes two nodes or more, and judges them by the rest.
+  // The benchmark needs two nodes or more, and compares each with the rest.
   std::vector<std::string> all;
   for (const auto& node : report.nodes()) all.push_back(node.status().name());
   const Html remedy("To measure them: {}", all.size() > 1
@@ -127,7 +127,7 @@ Html links_section(const v1::Report& report) {
   section += absent(report, "figures for links to other nodes", lacking, remedy);
   section +=
       absent(report, fmt::format("figures with {} messages", format_bytes(matrix.message_bytes)),
-             matrix.unlike, remedy);
+             matrix.other_message_size, remedy);
   if (report.nodes_size() == 1) {
     section += figure_of(matrix_within(report.nodes(0)), "Between the node's ranks", "");
   }

@@ -3,13 +3,14 @@
 #include <map>
 
 #include "client/report/sections.h"
+#include "common/benchmarks/definition.h"
 #include "common/messages.h"
 
 namespace preheat::client {
 namespace {
 
-constexpr std::size_t most_comparisons = 24;
-constexpr std::size_t most_outliers_named = 3;
+constexpr std::size_t max_comparisons = 24;
+constexpr std::size_t max_outliers_named = 3;
 /// The strip ends here, and faster ones are drawn at its end.
 constexpr double highest_percent = 130;
 
@@ -45,13 +46,13 @@ Html outliers_of(const Comparison& comparison) {
                 comparison.percent_of(comparison.readings[0]));
   }
   Html names;
-  for (const auto& slow : outliers.first(std::min(outliers.size(), most_outliers_named))) {
+  for (const auto& slow : outliers.first(std::min(outliers.size(), max_outliers_named))) {
     names.add("<div title='{} at {}'><span class=low>{:.0f}%</span> {} {}</div>",
               rate_text(slow.rate, comparison.unit), format_time(slow.measured_at),
               comparison.percent_of(slow), slow.node, slow.device);
   }
-  if (outliers.size() > most_outliers_named) {
-    names.add("<small>and {} more</small>", outliers.size() - most_outliers_named);
+  if (outliers.size() > max_outliers_named) {
+    names.add("<small>and {} more</small>", outliers.size() - max_outliers_named);
   }
   return names;
 }
@@ -82,14 +83,14 @@ Html row_of(const Comparison& comparison) {
 Html median_section(const Assessment& assessment) {
   const auto& [report, comparisons, concerns] = assessment;
   Html rows;
-  for (std::size_t index = 0; index < std::min(comparisons.size(), most_comparisons); ++index) {
+  for (std::size_t index = 0; index < std::min(comparisons.size(), max_comparisons); ++index) {
     rows += row_of(comparisons[index]);
   }
-  auto section =
-      table({"Latest rate, like with like", "Median", "Spread", "Over a tenth below"}, rows);
+  auto section = table({"Latest rate, like with like", "Median", "Spread", "Over 10% below"}, rows);
   section +=
-      left_out(comparisons.size(), most_comparisons, "more kind of rate", "more kinds of rate");
-  for (const auto benchmark : {v1::REDUCE, v1::STENCIL}) {
+      left_out(comparisons.size(), max_comparisons, "more kind of rate", "more kinds of rate");
+  for (const auto benchmark : all_benchmarks) {
+    if (!definition_of(benchmark).is_expected_on_every_node()) continue;
     const auto lacking = nodes_without_result(assessment.report, [&](const auto& result) {
       return result.request().benchmark() == benchmark;
     });

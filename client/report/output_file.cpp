@@ -11,14 +11,14 @@
 namespace preheat::client {
 namespace {
 
-/// A new file beside the target, which goes again unless it was renamed.
-struct Draft {
-  explicit Draft(const fs::path& target)
+/// A new file beside the target, which is removed unless it was renamed.
+struct TemporaryFile {
+  explicit TemporaryFile(const fs::path& target)
       : path(target.parent_path() / (".preheat-" + random_name())),
         file(open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666)) {}
-  Draft(const Draft&) = delete;
-  Draft& operator=(const Draft&) = delete;
-  ~Draft() {
+  TemporaryFile(const TemporaryFile&) = delete;
+  TemporaryFile& operator=(const TemporaryFile&) = delete;
+  ~TemporaryFile() {
     if (file) unlink(path.c_str());
   }
 
@@ -26,8 +26,8 @@ struct Draft {
   Descriptor file;
 };
 
-/// Empty when nothing stands in the way.
-std::string obstacle_to(const fs::path& path) {
+/// Empty when it is writable.
+std::string why_not_writable(const fs::path& path) {
   struct stat there {};
   if (lstat(path.c_str(), &there) != 0) {
     if (errno != ENOENT) return describe_errno(errno);
@@ -40,16 +40,16 @@ std::string obstacle_to(const fs::path& path) {
   } else if (access(path.c_str(), W_OK) != 0) {
     return describe_errno(errno);
   }
-  const Draft trial(path);
-  if (trial.file) return "";
+  const TemporaryFile test_file(path);
+  if (test_file.file) return "";
   return errno == ENOENT ? "its directory does not exist" : describe_errno(errno);
 }
 
 }  // namespace
 
 void require_writable(const fs::path& path) {
-  if (const auto obstacle = obstacle_to(path); !obstacle.empty()) {
-    fail(Fault::bad_input, "cannot write {}: {}", printable(path.string()), obstacle);
+  if (const auto reason = why_not_writable(path); !reason.empty()) {
+    fail(Fault::bad_input, "cannot write {}: {}", printable(path.string()), reason);
   }
 }
 
@@ -57,14 +57,14 @@ void write_output(const fs::path& path, std::string_view bytes) {
   const auto require = [&](bool succeeded) {
     if (!succeeded) fail_errno("cannot write {}", path.string());
   };
-  const Draft draft(path);
-  require(static_cast<bool>(draft.file));
+  const TemporaryFile temporary(path);
+  require(static_cast<bool>(temporary.file));
   struct stat old {};
   if (lstat(path.c_str(), &old) == 0 && S_ISREG(old.st_mode) && old.st_uid == geteuid()) {
-    require(fchmod(draft.file.get(), old.st_mode & 0777) == 0);
+    require(fchmod(temporary.file.get(), old.st_mode & 0777) == 0);
   }
-  write_all(draft.file.get(), bytes, path);
-  require(fsync(draft.file.get()) == 0 && rename(draft.path.c_str(), path.c_str()) == 0);
+  write_all(temporary.file.get(), bytes, path);
+  require(fsync(temporary.file.get()) == 0 && rename(temporary.path.c_str(), path.c_str()) == 0);
 }
 
 }  // namespace preheat::client

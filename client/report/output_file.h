@@ -10,7 +10,7 @@ namespace preheat::client {
 /// Throws Fault::bad_input unless write_output() could make this file. Leaves nothing behind.
 void require_writable(const fs::path& path);
 
-/// Whole or absent. Unlike replace_file(), it uses a draft whose name cannot be foreseen, so two
+/// Atomic. Unlike replace_file(), it uses a temporary file with a random name, so two
 /// writers do not mix. A new file obeys the umask, and a replaced one keeps its permissions.
 void write_output(const fs::path& path, std::string_view bytes);
 

@@ -38,7 +38,7 @@ std::string describe_origin(const v1::Report& report) {
   }
   std::vector facts{format_time(report.made_at()) + " " + zone_at(report.made_at())};
   if (report.from_host_list()) {
-    facts.push_back(fmt::format("{} of {} answered", report.nodes_size(),
+    facts.push_back(fmt::format("{} of {} responded", report.nodes_size(),
                                 counted(report.nodes_size() + report.unanswered_size(), "node")));
   }
   if (!versions.empty()) {
@@ -81,7 +81,7 @@ std::string render_page(const Assessment& assessment) {
       "<main><section id=findings>{}</section>\n{}</main>\n"
       "<footer>Made from what the nodes had stored; nothing was run for it. Every rate comes from "
       "a "
-      "run whose answer was verified. Results that ordinary users handed in are left out. Times "
+      "run whose answer was verified. Results that ordinary users recorded are left out. Times "
       "are "
       "local to where the report was made.</footer></body></html>\n",
       scope, describe_origin(report), contents, findings_section(assessment), sections);

@@ -5,6 +5,7 @@
 
 #include <fmt/core.h>
 
+#include "common/benchmarks/definition.h"
 #include "common/benchmarks/summary.h"
 #include "common/messages.h"
 
@@ -30,15 +31,16 @@ std::string describe_hardware(const v1::BenchResult& result) {
 
 Kind kind_of(const v1::BenchResult& result) {
   const auto& request = result.request();
+  const auto& definition = definition_of(request);
   Kind kind{.name = series_of(result), .setting = describe_problem(request)};
   std::ranges::replace(kind.name, '_', ' ');
-  if (request.benchmark() == v1::LINKS) {
+  if (!definition.uses_device()) {
     kind.setting += spans_nodes(result)
                         ? fmt::format(", among {} nodes", result.share().nodes())
                         : fmt::format(", among {} of one node", counted(result.ranks(), "rank"));
     return kind;
   }
-  if (result.fused_sweeps() > 1) kind.setting += fmt::format(", {} a pass", result.fused_sweeps());
+  kind.setting += definition.describe_tuning(result);
   kind.setting +=
       fmt::format(", {}, {}", name_of(request.precision()), counted(result.ranks(), "rank"));
   if (spans_nodes(result))
@@ -67,16 +69,6 @@ const v1::Gpu* find_gpu(const v1::NodeStatus& node, const std::string& uuid) {
 std::string day_of(const google::protobuf::Timestamp& moment) {
   const auto text = format_time(moment);
   return text.substr(0, text.find(' '));
-}
-
-const char* unit_of(v1::Figure::Quantity quantity) {
-  return name_of(quantity).ends_with("arithmetic") ? "FLOP/s" : "B/s";
-}
-
-std::string describe_quantity(v1::Figure::Quantity quantity) {
-  auto words = name_of(quantity);
-  std::ranges::replace(words, '_', ' ');
-  return words;
 }
 
 void add_to(v1::ToolCache& total, const v1::ToolCache& part) {

@@ -1,4 +1,4 @@
-/// What all parts of a report ask of a node's stored results.
+/// Queries on a node's stored results.
 #pragma once
 
 #include <algorithm>
@@ -10,7 +10,7 @@
 
 namespace preheat::client {
 
-/// False for an absent figure, which reads as 0, and for whatever no clock can have measured.
+/// False for an absent figure, which reads as 0, and for an impossible one.
 [[nodiscard]] inline bool is_measured(double figure) { return figure > 1e-12 && figure < 1e24; }
 
 /// The upper one of an even number, so that one slow node of two is not the norm. 0 for none.
@@ -35,13 +35,13 @@ struct Kind {
 /// The models that a result ran on, and on the CPU the threads of each rank.
 [[nodiscard]] std::string describe_hardware(const v1::BenchResult& result);
 
-/// Whether it is one node's share of a run on several.
+/// Whether it is one node's result of a run on several.
 [[nodiscard]] inline bool spans_nodes(const v1::BenchResult& result) {
   return result.share().nodes() > 1;
 }
 
 /// The results that say how the node is now: the newest of each benchmark on each back end, alone
-/// and with other nodes. A fault in any other has been overtaken by a later run.
+/// and with other nodes. A fault in any other has been superseded by a later run.
 [[nodiscard]] std::vector<const v1::BenchResult*> current_results(const v1::Report::Node& node);
 
 /// Null when the node does not list it now.
@@ -49,11 +49,6 @@ struct Kind {
 
 /// "2026-03-01".
 [[nodiscard]] std::string day_of(const google::protobuf::Timestamp& moment);
-
-/// "B/s" or "FLOP/s".
-[[nodiscard]] const char* unit_of(v1::Figure::Quantity quantity);
-/// "memory bandwidth".
-[[nodiscard]] std::string describe_quantity(v1::Figure::Quantity quantity);
 
 /// Counts that are absent in all parts stay absent in the total.
 void add_to(v1::ToolCache& total, const v1::ToolCache& part);

@@ -12,8 +12,8 @@ namespace {
 
 using Mark = RooflinePlot::Mark;
 
-constexpr std::size_t most_plots = 6;
-constexpr std::size_t most_marks = 8;
+constexpr std::size_t max_plots = 6;
+constexpr std::size_t max_marks = 8;
 constexpr double left = 78, right = 544, top = 12, bottom = 282;
 
 /// A logarithmic axis, from one power of its base to another.
@@ -59,7 +59,7 @@ Axes axes_of(const RooflinePlot& plot) {
   for (const auto* marks : {&plot.sweep, &plot.marks}) {
     for (const auto& mark : *marks) {
       intensities.push_back(mark.flops_per_byte);
-      rates.insert(rates.end(), {mark.flops_per_second, mark.least_flops_per_second});
+      rates.insert(rates.end(), {mark.flops_per_second, mark.min_flops_per_second});
     }
   }
   const Axis x(intensities, 4, left, right);
@@ -119,8 +119,8 @@ Html roofs_of(const RooflinePlot& plot, const Axes& axes) {
   return roofs;
 }
 
-bool has_laggard(const Mark& mark) {
-  return mark.least_flops_per_second < outlier_limit * mark.flops_per_second;
+bool has_slow_rank(const Mark& mark) {
+  return mark.min_flops_per_second < outlier_limit * mark.flops_per_second;
 }
 
 Html marks_of(const RooflinePlot& plot, const Axes& axes) {
@@ -134,11 +134,11 @@ Html marks_of(const RooflinePlot& plot, const Axes& axes) {
   for (const auto& mark : plot.marks) {
     const double x = axes.x.at(mark.flops_per_byte);
     const double y = axes.y.at(mark.flops_per_second);
-    if (has_laggard(mark)) {
+    if (has_slow_rank(mark)) {
       points.add(
           "<path class=drop d='M{0:.1f} {1:.1f}V{2:.1f}'/><circle class=low cx={0:.1f} cy={2:.1f} "
           "r=3 />",
-          x, y, axes.y.at(mark.least_flops_per_second));
+          x, y, axes.y.at(mark.min_flops_per_second));
     }
     // The number stands beside its point, and moves on until it covers no other.
     std::array place{x + 16, y + 14};
@@ -164,16 +164,16 @@ Html key_of(const RooflinePlot& plot) {
   Html rows;
   int number = 0;
   for (const auto& mark : plot.marks) {
-    const auto share_of_roof = [&](double rate) { return 100 * rate / plot.roof_over(mark); };
-    const auto laggard = has_laggard(mark)
-                             ? Html("<small class=low>{:.0f}% {}</small>",
-                                    share_of_roof(mark.least_flops_per_second), mark.slowest_place)
-                             : Html();
+    const auto percent_of_roof = [&](double rate) { return 100 * rate / plot.roof_over(mark); };
+    const auto slow_rank =
+        has_slow_rank(mark) ? Html("<small class=low>{:.0f}% {}</small>",
+                                   percent_of_roof(mark.min_flops_per_second), mark.slowest_device)
+                            : Html();
     rows.add(
         "<tr><td class=tight><span class=key>{}</span></td><td><b>{}</b><small>{}</small></td>"
         "<td class=figure>{}</td><td class=figure>{:.0f}%{}</td></tr>\n",
         ++number, mark.kind.name, mark.kind.setting, rate_text(mark.flops_per_second, "FLOP/s"),
-        share_of_roof(mark.flops_per_second), laggard);
+        percent_of_roof(mark.flops_per_second), slow_rank);
   }
   if (rows.empty()) {
     return Html("<p class=absent><b>No reduce or stencil</b> has run in this way.</p>");
@@ -182,8 +182,8 @@ Html key_of(const RooflinePlot& plot) {
 }
 
 Html figure_of(RooflinePlot plot) {
-  const auto omitted = left_out(plot.marks.size(), most_marks, "more benchmark");
-  plot.marks.resize(std::min(plot.marks.size(), most_marks));
+  const auto omitted = left_out(plot.marks.size(), max_marks, "more benchmark");
+  plot.marks.resize(std::min(plot.marks.size(), max_marks));
   const auto axes = axes_of(plot);
   return Html(
       "<h3>{} <small>{}</small></h3>\n<div class=pair>"
@@ -198,10 +198,10 @@ Html figure_of(RooflinePlot plot) {
 Html roofline_section(const v1::Report& report) {
   const auto [plots, without_ceilings] = plan_rooflines(report);
   Html section;
-  for (std::size_t index = 0; index < std::min(plots.size(), most_plots); ++index) {
+  for (std::size_t index = 0; index < std::min(plots.size(), max_plots); ++index) {
     section += figure_of(plots[index]);
   }
-  section += left_out(plots.size(), most_plots, "more plot");
+  section += left_out(plots.size(), max_plots, "more plot");
   if (!plots.empty()) {
     section.add(
         "<p class=aside>The roofs are measured. Hollow dots are the roofline benchmark's own sums; "

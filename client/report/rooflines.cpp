@@ -5,6 +5,7 @@
 
 #include <fmt/core.h>
 
+#include "common/benchmarks/definition.h"
 #include "common/text.h"
 
 namespace preheat::client {
@@ -18,9 +19,9 @@ struct Samples {
 
   void add(double rate, const std::string& place) {
     if (!is_measured(rate)) return;
-    if (rates.empty() || rate < mark.least_flops_per_second) {
-      mark.least_flops_per_second = rate;
-      mark.slowest_place = place;
+    if (rates.empty() || rate < mark.min_flops_per_second) {
+      mark.min_flops_per_second = rate;
+      mark.slowest_device = place;
     }
     rates.push_back(rate);
   }
@@ -38,9 +39,9 @@ std::string hardware_of(const v1::BenchResult& result, const v1::RankReport& ran
   if (const auto threads = result.request().threads(); threads > 0) {
     text += fmt::format(", {} a rank", counted(threads, "thread"));
   }
-  const auto sharers =
+  const auto ranks_on_device =
       std::ranges::count(result.rank_reports(), rank.gpu_uuid(), &v1::RankReport::gpu_uuid);
-  return sharers > 1 ? fmt::format("{}, {} ranks on each", text, sharers) : text;
+  return ranks_on_device > 1 ? fmt::format("{}, {} ranks on each", text, ranks_on_device) : text;
 }
 
 void add_ceilings(Hardware& hardware, const v1::Roofline& roofline, bool is_fp64,
@@ -63,7 +64,7 @@ void add_ceilings(Hardware& hardware, const v1::Roofline& roofline, bool is_fp64
 }
 
 /// "gpu07 GPU 3", as a verdict names it, or else the node alone.
-std::string place_of(const v1::NodeStatus& node, const v1::RankReport& rank) {
+std::string name_of_device(const v1::NodeStatus& node, const v1::RankReport& rank) {
   const auto& findings = node.verdict().findings();
   const auto found = std::ranges::find(findings, rank.gpu_uuid(), &v1::Finding::uuid);
   return rank.gpu_uuid().empty() || found == findings.end() ? node.name()
@@ -90,7 +91,7 @@ void add_node(std::map<std::string, Hardware>& all, const v1::Report::Node& node
                   kind, Samples{{.kind = kind, .flops_per_byte = *intensity, .is_fp64 = is_fp64}})
               .first->second;
       samples.add(*intensity * rank.bytes_moved() / rank.compute_seconds().median(),
-                  place_of(node.status(), rank));
+                  name_of_device(node.status(), rank));
     }
   }
 }
@@ -118,22 +119,8 @@ double RooflinePlot::roof_over(const Mark& mark) const {
 }
 
 std::optional<double> intensity_of(const v1::BenchResult& result) {
-  const auto& request = result.request();
-  const double value_bytes = request.precision() == v1::FP64 ? 8 : 4;
-  // A dot product reads two values for its two operations.
-  if (request.benchmark() == v1::REDUCE) return 1 / value_bytes;
-  if (request.benchmark() != v1::STENCIL) return std::nullopt;
-
-  // The mean of n neighbours takes n - 1 additions and a multiplication.
-  const double flops_per_update = 2.0 * request.size_size();
-  const auto fused = std::max(result.fused_sweeps(), 1U);
-  double updates_per_byte = fused / (2 * value_bytes);
-  if (fused > 1 && (request.norm() || request.steps() % fused != 0)) {
-    // Some passes were shallower. A node's share does not say how many.
-    updates_per_byte = result.cell_updates_per_second() / result.throughput_bytes_per_second();
-  }
-  const double intensity = flops_per_update * updates_per_byte;
-  return is_measured(intensity) ? std::optional(intensity) : std::nullopt;
+  const auto intensity = definition_of(result.request()).intensity(result);
+  return intensity && is_measured(*intensity) ? intensity : std::nullopt;
 }
 
 Rooflines plan_rooflines(const v1::Report& report) {

@@ -15,8 +15,8 @@ struct RooflinePlot {
     double flops_per_second = 0;
     bool is_fp64 = false;
     /// The slowest rank's rate, and where it ran.
-    double least_flops_per_second = 0;
-    std::string slowest_place;
+    double min_flops_per_second = 0;
+    std::string slowest_device;
   };
 
   /// The model, with the threads of a rank and how many ranks shared a device.
@@ -29,7 +29,7 @@ struct RooflinePlot {
   std::vector<Mark> sweep;
   std::vector<Mark> marks;
 
-  /// The most that the ceilings allow for it.
+  /// The highest rate that the ceilings allow for it.
   [[nodiscard]] double roof_over(const Mark& mark) const;
 };
 

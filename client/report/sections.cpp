@@ -44,7 +44,7 @@ Html absent(const v1::Report& report, std::string_view what, const std::vector<s
   if (nodes.empty()) return {};
   const bool is_all = nodes.size() > 1 && std::ssize(nodes) == report.nodes_size();
   return Html("<p class=absent><b>No {}</b> on {}. {}</p>\n", what,
-              is_all ? Html("any node that answered") : host_list(nodes), remedy);
+              is_all ? Html("any node that responded") : host_list(nodes), remedy);
 }
 
 Html absent(const v1::Report& report, std::string_view what, const std::vector<std::string>& nodes,
@@ -53,12 +53,12 @@ Html absent(const v1::Report& report, std::string_view what, const std::vector<s
                 Html("To measure it: {}", command_for(report, command, nodes)));
 }
 
-Html left_out(std::size_t count, std::size_t most, std::string_view one, std::string_view many) {
-  if (count <= most) return {};
+Html left_out(std::size_t count, std::size_t limit, std::string_view one, std::string_view many) {
+  if (count <= limit) return {};
   return Html(
       "<p class=aside>Left out for space: {}. <code>preheat report --json</code> has all "
       "the data.</p>\n",
-      counted(count - most, one, many));
+      counted(count - limit, one, many));
 }
 
 Html table(std::initializer_list<std::string_view> headings, const Html& rows) {

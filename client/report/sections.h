@@ -36,7 +36,7 @@ namespace preheat::client {
                           const std::vector<std::string>& nodes, std::string_view command);
 
 /// Says how many were left out to keep the page small, if any were.
-[[nodiscard]] Html left_out(std::size_t count, std::size_t most, std::string_view one,
+[[nodiscard]] Html left_out(std::size_t count, std::size_t limit, std::string_view one,
                             std::string_view many = {});
 
 /// A table, or nothing when it has no rows.

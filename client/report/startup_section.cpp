@@ -11,9 +11,9 @@ namespace {
 
 using Phases = google::protobuf::RepeatedPtrField<v1::StartupPhase>;
 
-constexpr std::size_t most_groups = 8;
-constexpr std::size_t most_nodes_drawn = 4;
-constexpr std::size_t most_advice = 6;
+constexpr std::size_t max_groups = 8;
+constexpr std::size_t max_nodes_drawn = 4;
+constexpr std::size_t max_advice = 6;
 constexpr std::array<std::string_view, 6> known_phases{"process", "mpi",         "driver",
                                                        "context", "module_load", "first_kernel"};
 
@@ -52,10 +52,10 @@ Html bars_of(std::string_view title, std::string_view remark, const std::vector<
 /// The slowest few, and the median one: medians of single phases would not add up to any start.
 std::vector<Start> worth_drawing(std::vector<Start> starts) {
   std::ranges::stable_sort(starts, std::greater(), &Start::seconds);
-  if (starts.size() <= most_nodes_drawn + 1) return starts;
+  if (starts.size() <= max_nodes_drawn + 1) return starts;
   auto median = starts[starts.size() / 2];
   median.label = fmt::format("median of {}", starts.size());
-  starts.resize(std::min(most_nodes_drawn, starts.size() / 2));
+  starts.resize(std::min(max_nodes_drawn, starts.size() / 2));
   starts.push_back(median);
   return starts;
 }
@@ -83,9 +83,9 @@ Html last_starts(const v1::Report& report) {
   Html drawn;
   std::size_t count = 0;
   for (const auto& [size, bars] : by_count) {
-    if (count++ < most_groups) drawn += bars;
+    if (count++ < max_groups) drawn += bars;
   }
-  return drawn += left_out(count, most_groups, "more kind of start", "more kinds of start");
+  return drawn += left_out(count, max_groups, "more kind of start", "more kinds of start");
 }
 
 /// For each model, the median node's start in each scenario.
@@ -116,9 +116,9 @@ Html scenarios(const v1::Report& report) {
   }
   std::size_t count = 0;
   for (const auto& [sentence, nodes] : advice) {
-    if (count++ < most_advice) drawn.add("<p><b>{}:</b> {}</p>\n", host_list(nodes), sentence);
+    if (count++ < max_advice) drawn.add("<p><b>{}:</b> {}</p>\n", host_list(nodes), sentence);
   }
-  return drawn += left_out(count, most_advice, "more piece of advice", "more pieces of advice");
+  return drawn += left_out(count, max_advice, "more piece of advice", "more pieces of advice");
 }
 
 }  // namespace

@@ -38,7 +38,7 @@ tr, svg, .card, .pair, .absent { break-inside: avoid; }
 .low { color: var(--fault); font-weight: 600; }
 
 .fault { background: var(--fault); color: #fff; }
-.silence { background: #454e5e; color: #fff; }
+.unreachable { background: #454e5e; color: #fff; }
 .outlier { background: #f6c667; color: #4d2c00; }
 .note { background: #e4e7ed; color: #39414f; }
 .good { background: #d3ecdc; color: #14502f; }

@@ -20,7 +20,7 @@ void BenchOutput::take_line(std::string_view line) {
   v1::BenchEvent event;
   if (!line.starts_with('{') || !from_json(line, event)) {
     const bool is_rule = line.find_first_not_of("-=") == std::string_view::npos;
-    if (!is_rule && complaints_.size() < 400) complaints_ += " " + printable(line, 400);
+    if (!is_rule && other_output_.size() < 400) other_output_ += " " + printable(line, 400);
   } else if (event.has_progress()) {
     progress_(printable(event.progress()));
   } else if (!outcome_ && (event.has_result() || event.has_error())) {
@@ -31,7 +31,8 @@ void BenchOutput::take_line(std::string_view line) {
 v1::BenchResult BenchOutput::result(const std::optional<Ending>& ending) const {
   if (!outcome_) {
     fail(Fault::unavailable, "the benchmark {} without a result{}{}",
-         ending ? ending->describe() : "fell silent", complaints_.empty() ? "" : ":", complaints_);
+         ending ? ending->describe() : "closed its output", other_output_.empty() ? "" : ":",
+         other_output_);
   }
   if (outcome_->has_result()) return outcome_->result();
   const auto& error = outcome_->error();

@@ -12,7 +12,7 @@
 
 namespace preheat {
 
-/// Events come one a line, among whatever MPI and the drivers have to say.
+/// Events come one a line, mixed with the output of MPI and the drivers.
 class BenchOutput {
  public:
   using Progress = std::function<void(const std::string&)>;
@@ -24,7 +24,7 @@ class BenchOutput {
   void take(std::string_view bytes);
   /// Whether a result or an error has come.
   [[nodiscard]] bool is_settled() const { return outcome_.has_value(); }
-  /// Throws the reported error, or else the launcher's first complaint.
+  /// Throws the reported error, or else one that quotes the start of the launcher's output.
   [[nodiscard]] v1::BenchResult result(const std::optional<Ending>& ending) const;
 
  private:
@@ -33,7 +33,7 @@ class BenchOutput {
   Progress progress_;
   std::size_t longest_line_;
   std::string unfinished_line_;
-  std::string complaints_;
+  std::string other_output_;
   std::optional<v1::BenchEvent> outcome_;
 };
 

@@ -1,4 +1,4 @@
-/// The links benchmark's results: their medians, and their words.
+/// The links benchmark's statistics and names, which preheat-bench uses too.
 #pragma once
 
 #include <string>
@@ -8,16 +8,10 @@
 
 namespace preheat {
 
-/// The bandwidth and the latency that each have `place` better ones before them.
+/// The bandwidth and the latency at `place` when each is sorted best first.
 [[nodiscard]] v1::LinkFigures ranked(std::vector<v1::LinkFigures> links, std::size_t place);
 
 /// "node gpu07" or "link gpu02 - gpu05".
 [[nodiscard]] std::string name_of_fault(const v1::LinkFault& fault);
-
-/// Its figures, and how they compare with the typical link's.
-[[nodiscard]] std::string figures_of_fault(const v1::LinkFault& fault);
-
-/// Several lines for people: the faults, and for a few nodes each link too.
-[[nodiscard]] std::string summarize_links(const v1::BenchResult& result);
 
 }  // namespace preheat

@@ -5,7 +5,7 @@
 
 namespace preheat {
 
-/// Whether the daemon's children get this variable of its own. Those say where programs and
+/// Whether the daemon passes this variable on to its children. These say where programs and
 /// libraries are, which GPUs to use, and how MPI is tuned.
 [[nodiscard]] bool is_handed_down(std::string_view variable);
 

@@ -1,11 +1,12 @@
+// The start-up benchmark's options, validation, text and metrics.
 #include "common/benchmarks/startup.h"
-
-#include <grp.h>
 
 #include <algorithm>
 #include <filesystem>
 
-#include "common/benchmarks/request.h"
+#include "common/benchmarks/definition.h"
+#include "common/benchmarks/options.h"
+#include "common/benchmarks/summary.h"
 #include "common/error.h"
 #include "common/table.h"
 #include "common/text.h"
@@ -23,9 +24,7 @@ void set_account(v1::Account& account, std::string_view text) {
   if (!user) fail(Fault::bad_input, "there is no user \"{}\"", text);
   account.set_uid(user->uid);
   account.set_gid(user->gid);
-  std::vector<gid_t> groups(1024);
-  int count = static_cast<int>(groups.size());
-  if (getgrouplist(user->name.c_str(), user->gid, groups.data(), &count) >= 0) groups.resize(count);
+  const auto groups = groups_of(user->uid);
   account.mutable_groups()->Assign(groups.begin(), groups.end());
 }
 
@@ -58,45 +57,105 @@ std::string advise_on_path(const std::string& path, const Scenario& there, const
                      format_seconds(extra), remedy);
 }
 
+class StartupDefinition final : public BenchmarkDefinition {
+ public:
+  [[nodiscard]] std::string help() const override {
+    return "Time a program's start from native code, and from PTX with several kinds of cache";
+  }
+
+  [[nodiscard]] std::vector<Command::Option> options(v1::BenchRequest& request) const override {
+    const auto set_path = [&](std::string_view text) {
+      if (text.empty() || printable(text, 4096) != text) {
+        fail(Fault::bad_input, "\"{}\" is not a usable path", printable(text));
+      }
+      request.set_cache_path(std::filesystem::absolute(text));
+    };
+    return {{"--cache-path", "DIR", "Also try a cache here, such as in a network home directory",
+             set_path},
+            {"--user", "NAME", "For root: the user to run as in that directory",
+             [&](auto text) { set_account(*request.mutable_cache_account(), text); }},
+            samples_option(request, "Starts of each kind. Default: 3")};
+  }
+
+  [[nodiscard]] RankCount ranks() const override { return RankCount::one; }
+
+  [[nodiscard]] bool uses_device() const override { return true; }
+
+  void validate(const v1::BenchRequest& request) const override {
+    const auto& path = request.cache_path();
+    if (request.backend() != v1::BACKEND_UNSPECIFIED && request.backend() != v1::CUDA) {
+      fail(Fault::bad_input, "backend: startup measures the CUDA driver's compiler");
+    }
+    if (!path.empty() && (!path.starts_with('/') || printable(path, 4096) != path)) {
+      fail(Fault::bad_input, "cache_path: \"{}\" is not an absolute path", printable(path));
+    }
+    if (path.empty() && request.has_cache_account()) {
+      fail(Fault::bad_input, "--user needs --cache-path");
+    }
+  }
+
+  void refuse_own_fields(const v1::BenchRequest& other) const override {
+    if (!other.cache_path().empty() || other.has_cache_account()) {
+      fail(Fault::bad_input, "only startup takes cache_path and cache_account");
+    }
+  }
+
+  void fill_defaults(v1::BenchRequest& request) const override {
+    request.set_precision(v1::FP32);
+    if (request.samples() == 0) request.set_samples(3);
+  }
+
+  [[nodiscard]] std::string describe_problem(const v1::BenchRequest& request) const override {
+    return describe_size(request, {});
+  }
+
+  [[nodiscard]] std::string summarize(const v1::BenchResult& result) const override {
+    const auto device = result.rank_reports().empty() ? "" : result.rank_reports(0).device();
+    if (!result.verified())
+      return fmt::format("startup on {}: WRONG: {}\n", device, result.failure());
+    Table table(
+        {"STARTED AS", "TOTAL", "PROCESS", "DRIVER", "CONTEXT", "MODULES", "KERNELS", "COMPILED"});
+    for (const auto& scenario : result.scenarios()) {
+      std::vector<std::string> cells{std::string(describe_scenario(scenario.kind())), "failed"};
+      if (scenario.has_seconds()) {
+        cells.back() = format_seconds(scenario.seconds().median());
+        for (const auto& phase : scenario.phases())
+          cells.push_back(format_seconds(phase.seconds()));
+        cells.push_back(std::to_string(scenario.compiled_modules()));
+      }
+      table.add(std::move(cells));
+    }
+    auto text = fmt::format("startup on {}: median of {}, verified, checksum {}\n{}", device,
+                            counted(result.request().samples(), "start"), result.checksum(),
+                            table.render(2));
+    for (const auto& line : result.advice()) text += printable(line) + '\n';
+    return text;
+  }
+
+  void export_series(const v1::BenchResult& result, const GaugeLabels& /*labels*/,
+                     const AddGauge& gauge) const override {
+    if (result.share().by_user()) return;  // The names of the phases become labels.
+    for (const auto& scenario : result.scenarios()) {
+      if (!scenario.has_seconds()) continue;
+      GaugeLabels own{{"scenario", name_of(scenario.kind())}};
+      gauge("preheat_startup_scenario_compiled_modules",
+            "Modules that the start-up benchmark had to compile.", scenario.compiled_modules(),
+            own);
+      for (const auto& phase : scenario.phases()) {
+        own["phase"] = phase.phase();
+        gauge("preheat_startup_scenario_seconds",
+              "A phase of the start-up benchmark, by how its workload was started.",
+              phase.seconds(), own);
+      }
+    }
+  }
+};
+
 }  // namespace
 
-Command startup_command(v1::BenchRequest& request, const std::function<int()>& run) {
-  const auto set_path = [&](std::string_view text) {
-    if (text.empty() || printable(text, 4096) != text) {
-      fail(Fault::bad_input, "\"{}\" is no usable path", printable(text));
-    }
-    request.set_cache_path(std::filesystem::absolute(text));
-  };
-  return {.name = "startup",
-          .help = "Time a start as native code, and as PTX with several kinds of cache",
-          .options = {{"--cache-path", "DIR", "Also try a cache here, such as a network home",
-                       set_path},
-                      {"--user", "NAME", "For root: the user who works in that directory",
-                       [&](auto text) { set_account(*request.mutable_cache_account(), text); }},
-                      {"--samples", "N", "Starts of each kind. Default: 3",
-                       [&](auto text) { request.set_samples(parse_positive(text)); }}},
-          .action = [&request, run] {
-            request.set_benchmark(v1::STARTUP);
-            validate(request);
-            return run();
-          }};
-}
-
-void validate_startup(const v1::BenchRequest& request) {
-  const auto& path = request.cache_path();
-  if (request.benchmark() != v1::STARTUP) {
-    if (path.empty() && !request.has_cache_account()) return;
-    fail(Fault::bad_input, "only startup takes cache_path and cache_account");
-  }
-  if (request.backend() != v1::BACKEND_UNSPECIFIED && request.backend() != v1::CUDA) {
-    fail(Fault::bad_input, "backend: startup measures the CUDA driver's compiler");
-  }
-  if (!path.empty() && (!path.starts_with('/') || printable(path, 4096) != path)) {
-    fail(Fault::bad_input, "cache_path: \"{}\" is no absolute path", printable(path));
-  }
-  if (path.empty() && request.has_cache_account()) {
-    fail(Fault::bad_input, "--user needs --cache-path");
-  }
+const BenchmarkDefinition& startup_definition() {
+  static const StartupDefinition definition;
+  return definition;
 }
 
 std::string_view describe_scenario(Scenario::Kind kind) {
@@ -120,7 +179,7 @@ std::vector<std::string> advise_on_startup(const v1::BenchResult& result) {
       "run preheat warm first.",
       format_seconds(std::max(0.0, loading_seconds(*cold) - loading_seconds(*native))))};
   if (cold->compiled_modules() == 0 || warm->compiled_modules() > 0) {
-    advice.emplace_back("The driver kept nothing in a local cache: see that TMPDIR has room.");
+    advice.emplace_back("The driver kept nothing in a local cache: check that TMPDIR has room.");
   }
   if (const auto* there = find_scenario(result, Scenario::CACHE_ON_PATH)) {
     advice.push_back(advise_on_path(result.request().cache_path(), *there, *warm));
@@ -134,32 +193,10 @@ std::vector<std::string> advise_on_startup(const v1::BenchResult& result) {
   }
   if (const double driver = phase_seconds(*native, "driver"); driver > 1) {
     advice.push_back(
-        fmt::format("The driver takes {} to start: see that nvidia-persistenced is running.",
+        fmt::format("The driver takes {} to start: check that nvidia-persistenced is running.",
                     format_seconds(driver)));
   }
   return advice;
-}
-
-std::string summarize_startup(const v1::BenchResult& result) {
-  const auto device = result.rank_reports().empty() ? "" : result.rank_reports(0).device();
-  if (!result.verified())
-    return fmt::format("startup on {}: WRONG: {}\n", device, result.failure());
-  Table table(
-      {"STARTED AS", "TOTAL", "PROCESS", "DRIVER", "CONTEXT", "MODULES", "KERNELS", "COMPILED"});
-  for (const auto& scenario : result.scenarios()) {
-    std::vector<std::string> cells{std::string(describe_scenario(scenario.kind())), "failed"};
-    if (scenario.has_seconds()) {
-      cells.back() = format_seconds(scenario.seconds().median());
-      for (const auto& phase : scenario.phases()) cells.push_back(format_seconds(phase.seconds()));
-      cells.push_back(std::to_string(scenario.compiled_modules()));
-    }
-    table.add(std::move(cells));
-  }
-  auto text =
-      fmt::format("startup on {}: median of {}, verified, checksum {}\n{}", device,
-                  counted(result.request().samples(), "start"), result.checksum(), table.render(2));
-  for (const auto& line : result.advice()) text += printable(line) + '\n';
-  return text;
 }
 
 }  // namespace preheat

@@ -1,4 +1,4 @@
-/// Finds the ranks that held a run up, from each rank's own compute time.
+/// Finds the ranks that slowed a run down, from each rank's own compute time.
 #pragma once
 
 #include <vector>
@@ -7,8 +7,8 @@
 
 namespace preheat {
 
-/// The slowest comes first. A rank is named when, in three of four samples, it took a tenth longer
-/// for each byte than the typical other rank, and that cost the run a twentieth of its time.
+/// The slowest comes first. A rank is named when, in three of four samples, it took 10% longer
+/// for each byte than the typical other rank, and that cost the run 5% of its time.
 [[nodiscard]] std::vector<v1::Straggler> find_stragglers(const v1::BenchResult& result);
 
 }  // namespace preheat

@@ -5,10 +5,7 @@
 
 #include <fmt/format.h>
 
-#include "common/benchmarks/links.h"
-#include "common/benchmarks/request.h"
-#include "common/benchmarks/roofline_summary.h"
-#include "common/benchmarks/startup.h"
+#include "common/benchmarks/definition.h"
 #include "common/messages.h"
 #include "common/table.h"
 #include "common/units.h"
@@ -39,9 +36,8 @@ std::string describe_time(const v1::Spread& seconds) {
                      format_seconds(seconds.maximum()));
 }
 
-std::string describe_throughput(const v1::BenchResult& result) {
-  auto text = format_rate(result.throughput_bytes_per_second(), "B/s");
-  if (result.fused_sweeps() > 1) text += " in fused passes";
+std::string describe_throughput(const v1::BenchResult& result, const std::string& note) {
+  auto text = format_rate(result.throughput_bytes_per_second(), "B/s") + note;
   if (result.has_fraction_of_peak()) {
     text += fmt::format(", {:.1f}% of the peak of {}", 100 * result.fraction_of_peak(),
                         format_rate(result.peak_bytes_per_second(), "B/s"));
@@ -49,20 +45,12 @@ std::string describe_throughput(const v1::BenchResult& result) {
   return text;
 }
 
-std::string describe_answer(const v1::BenchResult& result) {
+std::string describe_answer(const v1::BenchResult& result, const std::string& value) {
   if (!result.verified()) return "WRONG: " + result.failure();
   std::vector<std::string> pieces{"verified"};
-  if (result.has_value()) {
-    pieces.push_back(result.request().norm() ? fmt::format("residual norm {:.4g}", result.value())
-                                             : fmt::format("{}", result.value()));
-  }
+  if (!value.empty()) pieces.push_back(value);
   if (!result.checksum().empty()) pieces.push_back("checksum " + result.checksum());
   return join(pieces, ", ");
-}
-
-std::string describe_variant(const v1::BenchResult& result) {
-  if (result.ranks() == 1) return result.variant();
-  return fmt::format("{}, on {} ranks", result.variant(), fmt::join(result.rank_grid(), "x"));
 }
 
 std::string describe_spill(const v1::BenchResult& result) {
@@ -79,9 +67,9 @@ std::string describe_spill(const v1::BenchResult& result) {
 
 /// A row for each of the slowest few, or one to say that there is none.
 void add_stragglers(Table& table, const v1::BenchResult& result) {
-  constexpr int most_shown = 8;
+  constexpr int max_shown = 8;
   if (result.stragglers().empty()) table.add({"straggler", "none"});
-  for (int index = 0; index < std::min(result.stragglers_size(), most_shown); ++index) {
+  for (int index = 0; index < std::min(result.stragglers_size(), max_shown); ++index) {
     const auto& slow = result.stragglers(index);
     table.add(
         {"straggler",
@@ -89,8 +77,8 @@ void add_stragglers(Table& table, const v1::BenchResult& result) {
                      slow.host(), slow.gpu_uuid().empty() ? slow.device() : slow.gpu_uuid(),
                      100 * slow.relative_speed())});
   }
-  if (result.stragglers_size() > most_shown) {
-    table.add({"", fmt::format("and {} more", result.stragglers_size() - most_shown)});
+  if (result.stragglers_size() > max_shown) {
+    table.add({"", fmt::format("and {} more", result.stragglers_size() - max_shown)});
   }
 }
 
@@ -107,52 +95,36 @@ std::string describe_startup(const v1::BenchResult& result) {
 }  // namespace
 
 std::string describe_problem(const v1::BenchRequest& request) {
-  if (request.benchmark() == v1::ROOFLINE) return "all ceilings";
-  std::vector<std::string> extents;
-  for (const auto extent : request.size()) extents.push_back(std::to_string(extent));
-  std::vector<std::string> pieces;
-  if (request.elements() > 0) pieces.push_back(counted(request.elements(), "element"));
-  if (!extents.empty()) pieces.push_back(join(extents, "x"));
-  if (request.steps() > 0) pieces.push_back(counted(request.steps(), "step"));
-  if (request.message_bytes() > 0)
-    pieces.push_back(format_bytes(request.message_bytes()) + " messages");
-  if (request.rounds() > 0) pieces.push_back(counted(request.rounds(), "round"));
-  if (pieces.empty()) pieces.emplace_back("default size");
-  if (request.scaling() == v1::BenchRequest::WEAK) pieces.front() += " a rank";
-  if (request.operation() > v1::BenchRequest::SUM) pieces.push_back(name_of(request.operation()));
-  if (request.reproducible()) pieces.emplace_back("reproducible");
-  if (is_fused(request)) pieces.emplace_back("fused");
-  if (request.norm()) pieces.emplace_back("with norm");
-  return join(pieces, ", ");
+  return definition_of(request).describe_problem(request);
 }
 
 std::string series_of(const v1::BenchResult& result) {
   const auto& request = result.request();
-  auto name = name_of(request.benchmark());
-  if (request.operation() > v1::BenchRequest::SUM) name += '_' + name_of(request.operation());
-  if (request.reproducible()) name += "_reproducible";
-  if (request.size_size() == 3) name += "_3d";
-  if (is_fused(request)) name += "_fused";
-  if (result.has_spill()) name += "_spilled";
-  return name;
+  return name_of(request.benchmark()) + definition_of(request).series_suffix(request) +
+         (result.has_spill() ? "_spilled" : "");
 }
 
 std::string summarize(const v1::BenchResult& result) {
-  if (result.request().benchmark() == v1::LINKS) return summarize_links(result);
+  return definition_of(result.request()).summarize(result);
+}
+
+std::string describe_size(const v1::BenchRequest& request, std::vector<std::string> parts) {
+  if (parts.empty()) parts.emplace_back("default size");
+  if (request.scaling() == v1::BenchRequest::WEAK) parts.front() += " a rank";
+  return join(parts, ", ");
+}
+
+std::string summarize_device_run(const v1::BenchResult& result, const SummaryDetails& details) {
   const auto& request = result.request();
-  if (request.benchmark() == v1::STARTUP) return summarize_startup(result);
   Table table;
   if (result.rank_reports_size() > 0) table.add({"device", describe_devices(result)});
-  table.add({"answer", describe_answer(result)});
-  if (!result.variant().empty()) table.add({"variant", describe_variant(result)});
+  table.add({"answer", describe_answer(result, details.value)});
+  if (!details.variant.empty()) table.add({"variant", details.variant});
   if (result.has_seconds()) table.add({"time", describe_time(result.seconds())});
   if (result.has_throughput_bytes_per_second()) {
-    table.add({"throughput", describe_throughput(result)});
+    table.add({"throughput", describe_throughput(result, details.throughput_note)});
   }
-  if (result.has_cell_updates_per_second()) {
-    table.add({"updates", format_rate(result.cell_updates_per_second(), "cell/s") +
-                              (result.fused_sweeps() > 1 ? ", fused" : "")});
-  }
+  if (!details.rate_row.empty()) table.add(details.rate_row);
   if (result.has_limit()) {
     table.add({"limit",
                fmt::format("{}-bound, at {:.0f}% of that ceiling", name_of(result.limit().bound()),
@@ -161,10 +133,9 @@ std::string summarize(const v1::BenchResult& result) {
   if (result.has_spill()) table.add({"spilled", describe_spill(result)});
   if (result.has_seconds() && result.ranks() > 1) add_stragglers(table, result);
   if (result.startup_size() > 0) table.add({"start-up", describe_startup(result)});
-  return fmt::format("{}: {}, {}, {} on {}\n{}{}", name_of(request.benchmark()),
+  return fmt::format("{}: {}, {}, {} on {}\n{}", name_of(request.benchmark()),
                      describe_problem(request), name_of(request.precision()),
-                     counted(result.ranks(), "rank"), name_of(request.backend()), table.render(2),
-                     summarize_rooflines(result));
+                     counted(result.ranks(), "rank"), name_of(request.backend()), table.render(2));
 }
 
 }  // namespace preheat

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "preheat/v1/bench.pb.h"
 
@@ -16,5 +17,28 @@ namespace preheat {
 
 /// Several lines for people, each ending in a newline.
 [[nodiscard]] std::string summarize(const v1::BenchResult& result);
+
+// Helpers for the benchmarks' definitions.
+
+/// The size of a problem, from its parts: "default size" if there are none, and with "a rank" under
+/// weak scaling.
+[[nodiscard]] std::string describe_size(const v1::BenchRequest& request,
+                                        std::vector<std::string> parts);
+
+/// A benchmark's own words in summarize_device_run(). An empty one is left out.
+struct SummaryDetails {
+  /// The answer, after "verified".
+  std::string value;
+  /// The code that ran.
+  std::string variant;
+  /// Follows the throughput.
+  std::string throughput_note;
+  /// A row after the throughput, with the rate in the benchmark's own unit: its label and its text.
+  std::vector<std::string> rate_row;
+};
+
+/// A heading, and a row for each common field that the result has.
+[[nodiscard]] std::string summarize_device_run(const v1::BenchResult& result,
+                                               const SummaryDetails& details = {});
 
 }  // namespace preheat

@@ -3,6 +3,7 @@
 
 #include <map>
 #include <string>
+#include <utility>
 
 #include "common/guarded.h"
 #include "daemon/metrics/scrape.h"
@@ -13,7 +14,7 @@ namespace preheat::daemon {
 class BenchMetrics {
  public:
   /// Replaces the last result of the same series, back end, precision and source. A wrong answer
-  /// withdraws that one's figures.
+  /// removes the earlier figures.
   void show(const v1::BenchResult& result);
   void count_run(v1::Benchmark benchmark, const char* outcome);
 
@@ -23,7 +24,8 @@ class BenchMetrics {
   struct Latest {
     std::map<Labels, v1::BenchResult> results;
     std::map<Labels, v1::BenchResult> startups;
-    std::map<Labels, v1::BenchResult> rooflines;
+    /// The operators' results only.
+    std::map<std::pair<v1::Benchmark, std::string>, v1::BenchResult> by_backend;
     std::map<Labels, double> runs;
   };
   Guarded<Latest> latest_;

@@ -12,13 +12,13 @@ struct RankPlan {
   unsigned ranks = 1;
   /// The hardware threads that the daemon may use.
   unsigned cores = 1;
-  /// A directory for MPI's files, which goes when the run is over.
+  /// A directory for MPI's files, which is removed after the run.
   fs::path scratch;
   /// Where the ranks remember their launch shapes from run to run.
   fs::path tuning_directory;
 };
 
-/// Made from typed fields alone. The only text of a caller's, the start-up benchmark's path, stays
+/// Built from typed fields only. The only text from a caller, the start-up benchmark's path, stays
 /// inside the JSON of a program that is run directly: mpirun may be a site's shell script.
 [[nodiscard]] Launch rank_launch(const v1::BenchRequest& request, const RankPlan& plan,
                                  Environment environment);

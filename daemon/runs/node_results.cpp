@@ -14,8 +14,8 @@ namespace {
 using google::protobuf::FieldDescriptor;
 using google::protobuf::Message;
 
-constexpr std::size_t largest_share = 64 * kibibyte;
-constexpr std::size_t longest_text = 1000;
+constexpr std::size_t max_result_bytes = 64 * kibibyte;
+constexpr std::size_t max_text_length = 1000;
 
 void validate_fields(const Message& message);
 
@@ -30,12 +30,12 @@ void validate_value(const Message& message, const FieldDescriptor* field, int in
                                     : reader.GetRepeatedDouble(message, field, index);
     const bool is_signed = field->name() == "value";  // A reduction's answer.
     if (!std::isfinite(number) || (number < 0 && !is_signed)) {
-      fail(Fault::bad_input, "{}: {} is no measurement", field->name(), number);
+      fail(Fault::bad_input, "{}: {} is not a valid measurement", field->name(), number);
     }
   } else if (field->cpp_type() == FieldDescriptor::CPPTYPE_STRING) {
     const auto text = index < 0 ? reader.GetString(message, field)
                                 : reader.GetRepeatedString(message, field, index);
-    if (printable(text, longest_text) != text) {
+    if (printable(text, max_text_length) != text) {
       fail(Fault::bad_input, "{}: the text is too long or not printable", field->name());
     }
   }
@@ -55,27 +55,26 @@ void validate_fields(const Message& message) {
 
 }  // namespace
 
-void validate_share(const v1::BenchResult& result) {
-  if (result.ByteSizeLong() > largest_share) {
-    fail(Fault::bad_input, "the share is too large; the most is {}", format_bytes(largest_share));
+void validate_node_result(const v1::BenchResult& result) {
+  if (result.ByteSizeLong() > max_result_bytes) {
+    fail(Fault::bad_input, "the result is too large; the maximum is {}",
+         format_bytes(max_result_bytes));
   }
   validate(result.request());
   validate_fields(result);
-  if (result.ranks() == 0) fail(Fault::bad_input, "ranks: a share has at least one");
+  if (result.ranks() == 0) fail(Fault::bad_input, "ranks: a result has at least one");
   if (!result.verified() && (result.has_seconds() || result.has_throughput_bytes_per_second())) {
     fail(Fault::bad_input, "a result that is not verified has no time and no rate");
   }
 }
 
-void ShareBudget::spend(uid_t uid, Clock::time_point now) {
-  while (!recent_.empty() && now - recent_.front().first >= std::chrono::minutes(1)) {
-    recent_.pop_front();
-  }
-  const std::size_t own =
-      std::ranges::count_if(recent_, [&](const auto& share) { return share.second == uid; });
-  if (own >= per_user) fail(Fault::busy, "a user may record {} results a minute", per_user);
-  if (recent_.size() >= in_all) fail(Fault::busy, "users may record {} results a minute", in_all);
-  recent_.emplace_back(now, uid);
+void UserResultLimits::admit(uid_t uid, Clock::time_point now) {
+  if (!each_.has_token(uid, now))
+    fail(Fault::busy, "a user may record {} results a minute", per_user);
+  constexpr uid_t everyone = 0;
+  if (!all_.allows(everyone, now))
+    fail(Fault::busy, "users may record {} results a minute", all_users);
+  std::ignore = each_.allows(uid, now);
 }
 
 NodeResults::NodeResults(State& state, BenchMetrics& metrics) : state_(state), metrics_(metrics) {
@@ -83,9 +82,9 @@ NodeResults::NodeResults(State& state, BenchMetrics& metrics) : state_(state), m
 }
 
 void NodeResults::record(v1::BenchResult result, uid_t uid, bool is_operator) {
-  if (!is_operator) budget_.lock()->spend(uid, Clock::now());
+  if (!is_operator) limits_.lock()->admit(uid, Clock::now());
   result.DiscardUnknownFields();
-  validate_share(result);
+  validate_node_result(result);
   *result.mutable_finished_at() = timestamp_now();
   result.mutable_share()->set_uid(uid);
   result.mutable_share()->set_by_user(!is_operator);

@@ -1,12 +1,13 @@
-/// Takes this node's share of runs that others launched.
+/// Records this node's results of runs that the daemon did not launch.
 #pragma once
 
 #include <sys/types.h>
 
-#include <deque>
+#include <chrono>
 
 #include "common/deadline.h"
 #include "common/guarded.h"
+#include "daemon/base/rate_limit.h"
 #include "daemon/runs/bench_metrics.h"
 #include "daemon/state/state.h"
 
@@ -14,19 +15,24 @@ namespace preheat::daemon {
 
 /// Throws Fault::bad_input unless it is small, its texts are short and printable, its numbers are
 /// finite and not negative, and it could be a benchmark's result.
-void validate_share(const v1::BenchResult& result);
+void validate_node_result(const v1::BenchResult& result);
 
-/// Lets each user have a few shares a minute, and all users together a few more.
-class ShareBudget {
+/// How many results ordinary users may record.
+class UserResultLimits {
  public:
-  static constexpr std::size_t per_user = 20;
-  static constexpr std::size_t in_all = 100;
+  static constexpr int per_user = 20;
+  static constexpr int all_users = 100;
 
-  /// Throws Fault::busy when it is spent.
-  void spend(uid_t uid, Clock::time_point now);
+  /// Throws Fault::busy when either limit is reached. A refusal counts against neither.
+  void admit(uid_t uid, Clock::time_point now);
 
  private:
-  std::deque<std::pair<Clock::time_point, uid_t>> recent_;
+  static constexpr Rate a_minute(int count) {
+    return {.burst = count, .per_second = count, .window = std::chrono::minutes(1)};
+  }
+
+  RateLimit each_{a_minute(per_user)};
+  RateLimit all_{a_minute(all_users)};
 };
 
 /// A user can send any figures. Those are stored and shown apart from the operators', and nothing
@@ -40,7 +46,7 @@ class NodeResults {
  private:
   State& state_;
   BenchMetrics& metrics_;
-  Guarded<ShareBudget> budget_;
+  Guarded<UserResultLimits> limits_;
 };
 
 }  // namespace preheat::daemon

@@ -5,6 +5,7 @@
 
 #include <array>
 
+#include "common/benchmarks/definition.h"
 #include "common/benchmarks/request.h"
 #include "common/installation.h"
 #include "common/messages.h"
@@ -43,7 +44,7 @@ Runner::Runner(const Config& config, State& state, const InventoryMonitor& inven
                Health& health, BenchMetrics& metrics)
     : config_(config), state_(state), inventory_(inventory), health_(health), metrics_(metrics) {
   for (const auto& result : state_.latest_results()) metrics_.show(result);
-  // Those are one for each benchmark, which can have several series, such as its fused one.
+  // That is one result for each benchmark, but a benchmark can have several series.
   auto recent = state_.results(v1::BENCHMARK_UNSPECIFIED, 1000);
   std::ranges::reverse(recent);
   for (const auto& result : recent) metrics_.show(result);
@@ -63,7 +64,7 @@ v1::BenchResult Runner::launch(const v1::BenchRequest& request, unsigned ranks,
                                const RunObserver& observer) const {
   const auto environment = child_environment();
   const auto mpirun = find_program(config_.bench.mpirun, environment.at("PATH"));
-  if (!mpirun && request.benchmark() != v1::STARTUP) {
+  if (!mpirun && definition_of(request).ranks() != RankCount::one) {
     fail(Fault::unavailable,
          "{} is not on preheatd's PATH; install Open MPI, or set mpirun under [bench]",
          config_.bench.mpirun);
@@ -86,19 +87,19 @@ v1::BenchResult Runner::launch(const v1::BenchRequest& request, unsigned ranks,
 v1::BenchResult Runner::run(v1::BenchRequest request, unsigned ranks, const RunObserver& observer) {
   request.DiscardUnknownFields();
   validate(request);
-  if (request.benchmark() == v1::STARTUP && ranks > 1) {
-    fail(Fault::bad_input, "startup runs as one rank, not {}", ranks);
+  const auto name = name_of(request.benchmark());
+  if (definition_of(request).ranks() == RankCount::one && ranks > 1) {
+    fail(Fault::bad_input, "{} runs as one rank, not {}", name, ranks);
   }
   if (ranks > config_.bench.max_ranks) {
-    fail(Fault::bad_input, "ranks: {} is too large; the most is {} (max_ranks under [bench])",
+    fail(Fault::bad_input, "ranks: {} is too large; the maximum is {} (max_ranks under [bench])",
          ranks, config_.bench.max_ranks);
   }
-  // A cancelled run takes a moment to clear away, which its caller's next run should not notice.
+  // Waits briefly, because a cancelled run takes a moment to clean up.
   std::unique_lock turn(running_, std::defer_lock);
   for (const auto deadline = after(1s); !turn.try_lock(); std::this_thread::sleep_for(20ms)) {
     if (Clock::now() >= deadline) fail(Fault::busy, "another benchmark is running on this node");
   }
-  const auto name = name_of(request.benchmark());
   try {
     auto result = launch(request, ranks > 0 ? ranks : default_ranks(request.backend()), observer);
     if (!result.has_finished_at()) *result.mutable_finished_at() = timestamp_now();

@@ -14,7 +14,7 @@ namespace preheat::daemon {
 
 struct RunObserver {
   BenchOutput::Progress progress;
-  /// Asked about twenty times a second.
+  /// Polled about twenty times a second.
   std::function<bool()> cancelled;
 };
 

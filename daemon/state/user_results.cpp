@@ -4,8 +4,8 @@
 namespace preheat::daemon {
 namespace {
 
-constexpr std::int64_t most_for_each_user = 100;
-constexpr std::int64_t most_in_all = 1000;
+constexpr std::int64_t max_results_per_user = 100;
+constexpr std::int64_t max_user_results = 1000;
 
 }  // namespace
 
@@ -15,7 +15,7 @@ bool State::add_user_result(const v1::BenchResult& result) {
   file_.run(
       "DELETE FROM user_results WHERE id <= (SELECT max(id) FROM user_results) - ?1 OR id IN "
       "(SELECT id FROM user_results WHERE uid = ?2 ORDER BY id DESC LIMIT -1 OFFSET ?3)",
-      {most_in_all - 1, uid, most_for_each_user - 1});
+      {max_user_results - 1, uid, max_results_per_user - 1});
   return file_
       .run(
           "INSERT INTO user_results (uid, benchmark, backend, precision, message) "

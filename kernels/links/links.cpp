@@ -3,9 +3,9 @@
 #include <map>
 #include <set>
 
+#include "common/benchmarks/request.h"
 #include "common/bytes.h"
 #include "common/messages.h"
-#include "common/units.h"
 #include "kernels/links/diagnosis.h"
 #include "kernels/links/pair_probe.h"
 #include "kernels/links/schedule.h"
@@ -33,10 +33,7 @@ std::vector<Member> choose_members(const std::vector<std::string>& hosts) {
 v1::BenchRequest with_link_defaults(v1::BenchRequest request, int members) {
   const auto all_rounds = static_cast<std::uint32_t>(rounds_for_all_pairs(members));
   if (request.rounds() == 0 || request.rounds() > all_rounds) request.set_rounds(all_rounds);
-  if (request.message_bytes() == 0) request.set_message_bytes(4 * mebibyte);
-  if (request.samples() == 0) request.set_samples(10);
-  request.set_backend(v1::CPU);
-  return request;
+  return with_defaults(request, v1::CPU);
 }
 
 /// Every rank makes the same calls, and ends with the same readings.

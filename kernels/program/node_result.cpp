@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <cstdio>
 
-#include "common/benchmarks/share.h"
+#include "common/benchmarks/node_result.h"
 #include "common/error.h"
 #include "common/installation.h"
 #include "common/process.h"
@@ -42,7 +42,7 @@ void record_node_result(const v1::BenchResult& result, int rank) noexcept {
     const auto& host = result.rank_reports(rank).host();
     const auto first = std::ranges::find(result.rank_reports(), host, &v1::RankReport::host);
     if (first - result.rank_reports().begin() != rank) return;
-    if (const auto own = share_of(result, host)) deliver(*own);
+    if (const auto own = node_result_of(result, host)) deliver(*own);
   } catch (const std::exception& error) {
     std::fprintf(stderr, "preheat-bench: the result was not recorded: %s\n",
                  printable(error.what()).c_str());

@@ -1,9 +1,9 @@
 #include "kernels/run/device_run.h"
 
+#include "common/benchmarks/request.h"
 #include "common/benchmarks/summary.h"
 #include "common/messages.h"
 #include "kernels/backend/host_limits.h"
-#include "kernels/run/defaults.h"
 #include "kernels/run/measure.h"
 
 namespace preheat::kernels::run {

@@ -2,6 +2,7 @@
 // start is a child process under a deadline.
 #include <algorithm>
 
+#include "common/benchmarks/request.h"
 #include "common/benchmarks/startup.h"
 #include "common/channel.h"
 #include "common/digest.h"
@@ -149,10 +150,7 @@ void measure_on_path(Run& run, v1::BenchResult& result) {
 
 v1::BenchResult measure_all(const v1::BenchRequest& request, const run::Progress& progress) {
   v1::BenchResult result;
-  auto& complete = *result.mutable_request() = request;
-  complete.set_backend(v1::CUDA);
-  complete.set_precision(v1::FP32);
-  if (complete.samples() == 0) complete.set_samples(3);
+  *result.mutable_request() = with_defaults(request, v1::CUDA);
   result.set_ranks(1);
   result.add_rank_reports()->set_host(mpi::host_name());
 

@@ -224,7 +224,7 @@ def test_checks_and_history_fan_out(trio, preheat):
     nodes[0].preheat("bench", "reduce", "--elements", "1000", "--backend", "cpu")
     report = json.loads(preheat("history", *hosts, "--json").stdout)
     assert [len(node["history"]["results"]) for node in report["nodes"]] == [1, 0, 0]
-    assert "No operator's result on 127.0.0.[2-3]" in preheat("history", *hosts).stdout
+    assert "run by an operator on 127.0.0.[2-3]" in preheat("history", *hosts).stdout
     assert preheat("check", "--reset-baseline", *hosts).stdout.startswith("127.0.0.[1-3]")
 
 

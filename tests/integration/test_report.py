@@ -134,7 +134,7 @@ def test_a_fleet_with_a_dead_node(make_node, workspace, installation, file):
     assert done.returncode == 3, done.stderr
     assert [node["status"]["name"] for node in json.loads(done.stdout)["nodes"]] == names[:2]
     page = Page(file)
-    assert f"no answer {names[2]} connection refused" in page["findings"]
+    assert f"no response {names[2]} connection refused" in page["findings"]
     assert "2 nodes, since" in page["median"]
     assert "notes 50% 1 1" in page["caches"]
     assert f"No hit or miss counted on {names[1]} " in page["caches"]

@@ -2,7 +2,7 @@
 
 #include "client/fleet/folding.h"
 #include "client/fleet/history_digest.h"
-#include "client/fleet/spread_launch.h"
+#include "client/fleet/multi_node_launch.h"
 
 namespace preheat::client {
 namespace {

@@ -7,6 +7,7 @@
 #include <gmock/gmock.h>
 #include <rapidcheck.h>
 
+#include "common/benchmarks/request.h"
 #include "common/benchmarks/stragglers.h"
 #include "common/benchmarks/summary.h"
 #include "common/error.h"
@@ -16,7 +17,6 @@
 #include "kernels/backend/host_limits.h"
 #include "kernels/cpu/cores.h"
 #include "kernels/run/capacity.h"
-#include "kernels/run/defaults.h"
 #include "kernels/run/limit.h"
 #include "kernels/run/spill.h"
 #include "kernels/run/spread.h"
@@ -280,9 +280,9 @@ TEST(Stragglers, RanksThatTakeTurnsOnOneGpuAreNotNamed) {
 TEST(Defaults, FillOnlyWhatIsMissing) {
   v1::BenchRequest request;
   request.set_benchmark(v1::STENCIL);
-  EXPECT_EQ(describe_problem(run::with_defaults(request, v1::CUDA)), "16384x16384, 100 steps");
+  EXPECT_EQ(describe_problem(with_defaults(request, v1::CUDA)), "16384x16384, 100 steps");
   request.set_steps(1);
-  EXPECT_EQ(describe_problem(run::with_defaults(request, v1::CPU)), "8192x8192, 1 step");
+  EXPECT_EQ(describe_problem(with_defaults(request, v1::CPU)), "8192x8192, 1 step");
 }
 
 TEST(Summary, AWrongAnswerShowsItsCauseAndNoRate) {

@@ -54,7 +54,6 @@ TEST(Compare, ALowerRateInAnotherSettingIsNoOutlier) {
       [](auto& result) { result.mutable_request()->set_threads(2); },
       [](auto& result) { result.mutable_share()->set_nodes(16); },
       [](auto& result) { result.mutable_spill()->set_spilled_bytes(1); },
-      [](auto& result) { result.set_fused_sweeps(4); },
       [](auto& result) { result.set_ranks(2); }};
   for (const auto& differ : differences) {
     v1::Report report;
@@ -62,6 +61,15 @@ TEST(Compare, ALowerRateInAnotherSettingIsNoOutlier) {
     differ(add_result(add_node(report, "other"), v1::REDUCE, 50));
     EXPECT_THAT(outliers_in(report), IsEmpty());
   }
+}
+
+TEST(Compare, AStencilThatFusedAnotherNumberOfSweepsIsNoOutlier) {
+  v1::Report report;
+  add_result(add_node(report, "usual"), v1::STENCIL, 100);
+  auto& other = add_result(add_node(report, "other"), v1::STENCIL, 50);
+  EXPECT_THAT(outliers_in(report), ElementsAre("other"));
+  other.set_fused_sweeps(4);
+  EXPECT_THAT(outliers_in(report), IsEmpty());
 }
 
 TEST(Compare, ASliceIsNotHeldAgainstWholeGpus) {
@@ -115,9 +123,9 @@ TEST(Concerns, TheGravestComeFirstAndAFaultIsNotAlsoAnOutlier) {
   for (const char* name : {"a", "b"}) add_result(add_node(report, name), v1::REDUCE, 100);
   report.add_unanswered()->set_node("dead");
   EXPECT_THAT(labels_in(report),
-              ElementsAre("wrong answer", "slow", "no answer", "below median", "problem"));
+              ElementsAre("wrong answer", "slow", "no response", "below median", "problem"));
   EXPECT_EQ(sum_up(report, Assessment(report).concerns),
-            "2 nodes with a fault, 1 without an answer, 1 below the median");
+            "2 nodes with a fault, 1 without a response, 1 below the median");
 }
 
 TEST(Concerns, BothEndsOfASlowLinkShareOne) {
@@ -189,7 +197,7 @@ TEST(Rooflines, ABenchmarkGoesOnlyUnderItsOwnHardwaresRoof) {
   const auto& mark = plots[0].marks[0];
   EXPECT_EQ(mark.flops_per_second, 1.4e12 / 4);
   EXPECT_EQ(plots[0].roof_over(mark), 2.8e12 / 4);
-  EXPECT_EQ(mark.slowest_place, "n1 GPU 0");
+  EXPECT_EQ(mark.slowest_device, "n1 GPU 0");
 }
 
 TEST(LinkMatrix, JoinsSharesByTheRanksHostNamesAndTheNewerEndCounts) {
@@ -205,7 +213,7 @@ TEST(LinkMatrix, JoinsSharesByTheRanksHostNamesAndTheNewerEndCounts) {
 
   const auto matrix = matrix_between_nodes(report);
   EXPECT_THAT(matrix.names, ElementsAre("a", "10.0.0.2:9747", "outside"));
-  EXPECT_THAT(matrix.unlike, ElementsAre("small"));
+  EXPECT_THAT(matrix.other_message_size, ElementsAre("small"));
   EXPECT_EQ(matrix.rows, 2);
   EXPECT_EQ(matrix.cells.at({1, 0}).bytes_per_second, 19e9);
   EXPECT_TRUE(matrix.cells.at({1, 2}).is_slow);

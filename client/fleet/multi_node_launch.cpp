@@ -1,8 +1,9 @@
-#include "client/fleet/spread_launch.h"
+#include "client/fleet/multi_node_launch.h"
 
 #include <algorithm>
 #include <climits>
 
+#include "common/benchmarks/definition.h"
 #include "common/error.h"
 #include "common/host_list.h"
 #include "common/messages.h"
@@ -11,7 +12,7 @@ namespace preheat::client {
 namespace {
 
 void add_program(std::vector<std::string>& arguments, const v1::BenchRequest& request,
-                 const SpreadPlan& plan) {
+                 const MultiNodePlan& plan) {
   arguments.insert(arguments.end(), {plan.program, "serve", "--share",
                                      std::string(trim(to_json(request, JsonLayout::one_line)))});
 }
@@ -26,8 +27,8 @@ bool belongs_to_a_job(const std::string& variable) {
 
 }  // namespace
 
-Launch srun_launch(const v1::BenchRequest& request, const SpreadPlan& plan, const SlurmNodes& nodes,
-                   Environment environment) {
+Launch srun_launch(const v1::BenchRequest& request, const MultiNodePlan& plan,
+                   const SlurmNodes& nodes, Environment environment) {
   std::vector<std::string> names;
   std::vector<std::string> unknown;
   unsigned gpus = UINT_MAX;
@@ -41,7 +42,7 @@ Launch srun_launch(const v1::BenchRequest& request, const SpreadPlan& plan, cons
     }
   }
   if (!unknown.empty()) fail(Fault::bad_input, "Slurm has no node {}", fold_hosts(unknown));
-  if (request.backend() == v1::CPU || request.benchmark() == v1::LINKS) gpus = 0;
+  if (request.backend() == v1::CPU || !definition_of(request).uses_device()) gpus = 0;
   const unsigned ranks = plan.ranks_per_node > 0 ? plan.ranks_per_node : std::max(gpus, 1U);
 
   std::vector<std::string> arguments{
@@ -63,7 +64,7 @@ Launch srun_launch(const v1::BenchRequest& request, const SpreadPlan& plan, cons
   return {.arguments = std::move(arguments), .environment = std::move(environment)};
 }
 
-Launch mpirun_launch(const v1::BenchRequest& request, const SpreadPlan& plan,
+Launch mpirun_launch(const v1::BenchRequest& request, const MultiNodePlan& plan,
                      Environment environment) {
   const unsigned ranks = std::max(plan.ranks_per_node, 1U);
   std::vector<std::string> slots;

@@ -12,7 +12,7 @@
 
 namespace preheat::client {
 
-struct SpreadPlan {
+struct MultiNodePlan {
   std::vector<std::string> hosts;
   /// 0 is one for each GPU that Slurm knows of, or else one.
   unsigned ranks_per_node = 0;
@@ -27,10 +27,10 @@ struct SpreadPlan {
 
 /// In an allocation of its own, even from inside a job. Throws Fault::bad_input for a host that is
 /// not among `nodes`. The first argument is the launcher's bare name.
-[[nodiscard]] Launch srun_launch(const v1::BenchRequest& request, const SpreadPlan& plan,
+[[nodiscard]] Launch srun_launch(const v1::BenchRequest& request, const MultiNodePlan& plan,
                                  const SlurmNodes& nodes, Environment environment);
 
-[[nodiscard]] Launch mpirun_launch(const v1::BenchRequest& request, const SpreadPlan& plan,
+[[nodiscard]] Launch mpirun_launch(const v1::BenchRequest& request, const MultiNodePlan& plan,
                                    Environment environment);
 
 }  // namespace preheat::client

@@ -1,4 +1,4 @@
-#include "client/fleet/spread_run.h"
+#include "client/fleet/multi_node_run.h"
 
 #include <poll.h>
 #include <sys/signalfd.h>
@@ -10,7 +10,9 @@
 #include "client/fleet/fleet.h"
 #include "client/output/printer.h"
 #include "common/benchmarks/bench_output.h"
+#include "common/benchmarks/definition.h"
 #include "common/installation.h"
+#include "common/messages.h"
 #include "common/typed.h"
 #include "common/units.h"
 
@@ -32,7 +34,7 @@ std::string parse_launcher(std::string_view text) {
   return name;
 }
 
-/// Readable once we are told to stop. The launcher has a session of its own, and would not hear.
+/// Readable once we are told to stop. The launcher has a session of its own, so it gets no signal.
 Descriptor catch_interrupts() {
   sigset_t signals;
   sigemptyset(&signals);
@@ -45,7 +47,7 @@ Descriptor catch_interrupts() {
 bool follow(const Descriptor& stream, const Descriptor& interrupts, BenchOutput& output) {
   std::array<pollfd, 2> watched{{{stream.get(), POLLIN, 0}, {interrupts.get(), POLLIN, 0}}};
   std::array<char, 65536> buffer{};
-  // After the result, the ranks only hand their shares over.
+  // After the result, the ranks only record their nodes' results.
   for (auto deadline = Deadline::max(); Clock::now() < deadline;) {
     if (poll(watched.data(), watched.size(), milliseconds_until(deadline)) <= 0) continue;
     if (watched[1].revents != 0) return false;
@@ -59,7 +61,7 @@ bool follow(const Descriptor& stream, const Descriptor& interrupts, BenchOutput&
 
 }  // namespace
 
-std::vector<Command::Option> SpreadRun::with_options(std::vector<Command::Option> options) {
+std::vector<Command::Option> MultiNodeRun::with_options(std::vector<Command::Option> options) {
   const auto add = [&](const std::string& name, const char* value_name, const char* help,
                        const Command::Setter& set) {
     options.push_back({name, value_name, help, [this, set](auto text) {
@@ -89,14 +91,14 @@ std::vector<Command::Option> SpreadRun::with_options(std::vector<Command::Option
   return options;
 }
 
-bool SpreadRun::is_wanted() const {
+bool MultiNodeRun::is_wanted() const {
   if (plan_.hosts.empty() && has_options_) {
     fail(Fault::bad_input, "the options of a run across nodes need -w");
   }
   return !plan_.hosts.empty();
 }
 
-Launch SpreadRun::plan_launch(const v1::BenchRequest& request) const {
+Launch MultiNodeRun::plan_launch(const v1::BenchRequest& request) const {
   for (const auto& host : plan_.hosts) {
     if (host.find(':') != std::string::npos) {
       fail(Fault::bad_input, "\"{}\": a benchmark's nodes take no port", host);
@@ -112,9 +114,10 @@ Launch SpreadRun::plan_launch(const v1::BenchRequest& request) const {
   return mpirun_launch(request, plan_, current_environment());
 }
 
-v1::BenchResult SpreadRun::run(const v1::BenchRequest& request, unsigned ranks_per_node) {
-  if (request.benchmark() == v1::LINKS && plan_.hosts.size() == 1 && ranks_per_node < 2) {
-    fail(Fault::bad_input, "links needs two nodes or more");
+v1::BenchResult MultiNodeRun::run(const v1::BenchRequest& request, unsigned ranks_per_node) {
+  if (definition_of(request).ranks() == RankCount::two_or_more && plan_.hosts.size() == 1 &&
+      ranks_per_node < 2) {
+    fail(Fault::bad_input, "{} needs two nodes or more", name_of(request.benchmark()));
   }
   plan_.ranks_per_node = ranks_per_node;
   plan_.program = sibling_program("preheat-bench");

@@ -1,12 +1,12 @@
 /// Runs a benchmark on the nodes that `-w` names, as the caller. No daemon takes part.
 #pragma once
 
-#include "client/fleet/spread_launch.h"
+#include "client/fleet/multi_node_launch.h"
 #include "common/command_line.h"
 
 namespace preheat::client {
 
-class SpreadRun {
+class MultiNodeRun {
  public:
   /// A command's own options, then `-w` and those of the launch. This must outlive the parsing.
   [[nodiscard]] std::vector<Command::Option> with_options(std::vector<Command::Option> options);
@@ -20,7 +20,7 @@ class SpreadRun {
  private:
   [[nodiscard]] Launch plan_launch(const v1::BenchRequest& request) const;
 
-  SpreadPlan plan_;
+  MultiNodePlan plan_;
   std::string launcher_;
   bool has_options_ = false;
 };
