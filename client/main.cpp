@@ -21,7 +21,7 @@ int main(int count, char** arguments) {
                                        preheat::client::disable_command(),
                                        preheat::client::enable_command(),
                                        preheat::client::doctor_command(),
-                                       preheat::client::examine_command(),
+                                       preheat::client::doctor_child_command(),
                                        preheat::client::hook_command(),
                                    }};
     return preheat::run_command_line(program, count, arguments);

@@ -21,8 +21,8 @@ class Channel {
   /// False once the other end has closed. Throws like send().
   [[nodiscard]] bool receive(google::protobuf::MessageLite& message,
                              Deadline deadline = Deadline::max());
-  /// Whether receive() has a message or the end to tell by the deadline. Running out of time here
-  /// does the channel no harm.
+  /// Whether receive() has a message or the end of the stream ready by the deadline. A timeout
+  /// here leaves the channel usable.
   [[nodiscard]] bool has_news(Deadline deadline) const;
   /// Tells the other end that nothing more will come.
   void finish_sending();
@@ -46,7 +46,7 @@ class ChildChannel {
   [[nodiscard]] Channel& channel() { return channel_; }
   [[nodiscard]] Process& process() { return process_; }
 
-  /// Sends, and waits for the answer. Throws when the child dies or the deadline passes.
+  /// Sends, and waits for the response. Throws when the child dies or the deadline passes.
   void call(const google::protobuf::MessageLite& request, google::protobuf::MessageLite& response,
             Deadline deadline);
 

@@ -12,10 +12,10 @@ namespace preheat {
 constexpr std::uint64_t default_cuda_cache_bytes = gibibyte;
 constexpr std::uint64_t largest_cuda_cache_bytes = 4 * gibibyte;
 
-/// An entry is this header, then its key, which holds the whole PTX, then the code.
+/// An entry is this header, then its key, which holds all the PTX, then the code.
 constexpr std::uint64_t cuda_entry_header_bytes = 28;
 
-/// The length of an entry's key, given the start of its file. Nothing unless the entry is whole.
+/// The length of an entry's key, given the start of its file. Nothing unless the entry is complete.
 [[nodiscard]] std::optional<std::uint64_t> cuda_entry_key_bytes(std::string_view start,
                                                                 std::uint64_t file_bytes);
 
@@ -27,7 +27,7 @@ constexpr std::uint64_t cuda_entry_header_bytes = 28;
 /// it costs only that.
 void ensure_cuda_index(const fs::path& directory);
 
-/// Of a process with this environment. Empty when that names no directory.
+/// The cache of a process with this environment. Empty when that names no directory.
 [[nodiscard]] fs::path cuda_cache_directory(const Environment& environment);
 [[nodiscard]] std::uint64_t cuda_cache_limit(const Environment& environment,
                                              std::uint64_t unless_set = default_cuda_cache_bytes);

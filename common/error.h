@@ -14,14 +14,14 @@ namespace preheat {
 enum class ExitStatus { good = 0, finding = 1, bad_input = 2, could_not_tell = 3 };
 
 enum class Fault {
-  bad_input,    ///< The caller can mend it by asking differently.
+  bad_input,    ///< The caller can fix it by changing the request.
   denied,       ///< The caller may not ask this.
   not_found,    ///< The caller named something that is not there.
   busy,         ///< The same request may work later.
   unavailable,  ///< Something that we depend on failed.
 };
 
-/// The message names the thing, the cause and, where there is one, the way out.
+/// The message names the thing, the cause and, where there is one, the fix.
 class Error : public std::runtime_error {
  public:
   Error(Fault fault, const std::string& message) : std::runtime_error(message), fault_(fault) {}

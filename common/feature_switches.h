@@ -1,4 +1,4 @@
-/// What `preheat disable` has switched off: a file for each, in `<run dir>/disabled`. Hooks and
+/// The features that `preheat disable` turned off: a file each, in `<run dir>/disabled`. Hooks and
 /// daemon look there each time, so a change needs neither a running daemon nor a reconfigure.
 #pragma once
 

@@ -1,4 +1,4 @@
-/// File descriptors, and files that are read or replaced as a whole.
+/// File descriptors, and files that are read or replaced in one piece.
 #pragma once
 
 #include <sys/types.h>
@@ -37,7 +37,7 @@ class Descriptor {
 /// open(2) with O_CLOEXEC; throws when it fails.
 [[nodiscard]] Descriptor open_file(const fs::path& path, int flags, mode_t mode = 0600);
 
-/// Fills `buffer` unless the file ends first, and says how far it got. `name` is for messages.
+/// Fills `buffer` unless the file ends first, and returns the bytes read. `name` is for messages.
 [[nodiscard]] std::size_t read_up_to(int descriptor, char* buffer, std::size_t size,
                                      const fs::path& name);
 void write_all(int descriptor, std::string_view bytes, const fs::path& name);

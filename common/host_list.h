@@ -13,7 +13,7 @@ constexpr std::size_t most_hosts = 65536;
 /// and line ends all separate, and a name may end in :PORT. Throws Fault::bad_input with the cause.
 [[nodiscard]] std::vector<std::string> expand_hosts(std::string_view text);
 
-/// The same for a file's text, in which # starts a comment. A complaint names the file and the
+/// The same for a file's text, in which # starts a comment. An error names the file and the
 /// line.
 [[nodiscard]] std::vector<std::string> expand_host_file(std::string_view text,
                                                         const std::string& file_name);

@@ -17,7 +17,7 @@ enum class JsonLayout { indented, one_line };
 /// With proto field names, and with zeros and empty lists spelled out. Ends in a newline.
 [[nodiscard]] std::string to_json(const google::protobuf::Message& message,
                                   JsonLayout layout = JsonLayout::indented);
-/// False when `json` is not such a message. Unknown fields are passed over.
+/// False when `json` is not such a message. Unknown fields are ignored.
 [[nodiscard]] bool from_json(std::string_view json, google::protobuf::Message& message);
 
 /// An enum value as flags and labels spell it: "cuda" for CUDA.

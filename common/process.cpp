@@ -221,9 +221,9 @@ std::string capture_output(Launch launch, Deadline deadline) {
   const auto ending = child.wait(deadline);
   if (!ending) fail(Fault::unavailable, "{} did not answer in time", name);
   if (ending->succeeded()) return texts[0];
-  const auto complaints = split(texts[1].empty() ? texts[0] : texts[1], "\n");
-  fail(Fault::unavailable, "{} {}{}{}", name, ending->describe(), complaints.empty() ? "" : ": ",
-       complaints.empty() ? "" : complaints.front());
+  const auto error_lines = split(texts[1].empty() ? texts[0] : texts[1], "\n");
+  fail(Fault::unavailable, "{} {}{}{}", name, ending->describe(), error_lines.empty() ? "" : ": ",
+       error_lines.empty() ? "" : error_lines.front());
 }
 
 AbandonedChildren abandoned_children() {

@@ -89,7 +89,7 @@ class Process {
 };
 
 /// Runs a program to its end, and returns its standard output. Throws when it fails, with its first
-/// complaint, or when the deadline passes.
+/// error line, or when the deadline passes.
 [[nodiscard]] std::string capture_output(Launch launch, Deadline deadline);
 
 struct AbandonedChildren {

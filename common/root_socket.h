@@ -1,5 +1,5 @@
-/// Root's own way in. Any user can fill the queue of the socket that all share, which would turn
-/// the prolog away before the daemon could tell who is calling.
+/// A socket for root alone. Any user can fill the queue of the public socket, which would
+/// reject the prolog before the daemon could see who is calling.
 #pragma once
 
 #include "common/run_directory.h"

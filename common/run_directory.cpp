@@ -12,7 +12,7 @@ namespace preheat {
 namespace {
 
 /// `shared` allows a sticky directory such as /tmp, in which nobody can remove another's files.
-std::string objection_to_path(const fs::path& path, bool shared, int links_left) {
+std::string why_path_is_unsafe(const fs::path& path, bool shared, int links_left) {
   fs::path reached;
   for (const auto& component : path) {
     reached /= component;
@@ -27,8 +27,8 @@ std::string objection_to_path(const fs::path& path, bool shared, int links_left)
     if (S_ISLNK(facts.st_mode)) {
       if (links_left == 0) return fmt::format("{} has too many links", path.string());
       const auto target = reached.parent_path() / fs::read_symlink(reached);
-      auto objection = objection_to_path(target, may_be_shared, links_left - 1);
-      if (!objection.empty()) return objection;
+      auto problem = why_path_is_unsafe(target, may_be_shared, links_left - 1);
+      if (!problem.empty()) return problem;
       continue;
     }
     if (!S_ISDIR(facts.st_mode)) return fmt::format("{} is not a directory", reached.string());
@@ -62,13 +62,13 @@ sockaddr_un socket_address(const fs::path& run_directory) {
 
 std::string objection_to_directory(const fs::path& path) {
   const auto absolute = fs::absolute(path);
-  return objection_to_path(absolute.has_filename() ? absolute : absolute.parent_path(), false, 8);
+  return why_path_is_unsafe(absolute.has_filename() ? absolute : absolute.parent_path(), false, 8);
 }
 
 void make_own_directory(const fs::path& path, mode_t mode) {
   const auto refuse_unless_ours = [&] {
-    if (const auto objection = objection_to_directory(path); !objection.empty()) {
-      fail(Fault::bad_input, "cannot use {}: {}", path.string(), objection);
+    if (const auto problem = objection_to_directory(path); !problem.empty()) {
+      fail(Fault::bad_input, "cannot use {}: {}", path.string(), problem);
     }
   };
   refuse_unless_ours();

@@ -1,4 +1,4 @@
-/// The run directory, where a daemon and its clients meet.
+/// The run directory, which holds a daemon's sockets and the files of its jobs.
 #pragma once
 
 #include <sys/types.h>
@@ -22,7 +22,7 @@ inline const fs::path system_config_file = "/etc/preheat/preheat.toml";
 [[nodiscard]] sockaddr_un socket_address(const fs::path& run_directory);
 
 /// Holds two files for each Slurm job: the prolog's `<id>.slurm`, and the daemon's `<id>.offer`,
-/// which the task prolog reads. The epilog removes both.
+/// the job environment that the task prolog reads. The epilog removes both.
 [[nodiscard]] inline fs::path jobs_directory(const fs::path& run_directory) {
   return run_directory / "jobs";
 }

@@ -1,4 +1,4 @@
-/// A private directory that goes with its owner.
+/// A private directory that is removed when its owner is destroyed.
 #pragma once
 
 #include <sys/stat.h>

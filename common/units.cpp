@@ -98,8 +98,8 @@ std::uint64_t parse_count(std::string_view text) {
 
 std::uint64_t parse_count_up_to(std::string_view text, std::uint64_t largest) {
   const auto count = parse_count(text);
-  if (count == 0) fail(Fault::bad_input, "0 is too small; the least is 1");
-  if (count > largest) fail(Fault::bad_input, "{} is too large; the most is {}", count, largest);
+  if (count == 0) fail(Fault::bad_input, "0 is too small; the minimum is 1");
+  if (count > largest) fail(Fault::bad_input, "{} is too large; the maximum is {}", count, largest);
   return count;
 }
 

@@ -13,7 +13,7 @@
 namespace preheat {
 namespace {
 
-/// Calls one of the get*_r functions with a buffer that is large enough for its answer.
+/// Calls one of the get*_r functions with a buffer that is large enough for its result.
 template <typename Record, typename Key, typename Convert>
 auto look_up(int (*function)(Key, Record*, char*, std::size_t, Record**), Key key, Convert convert)
     -> std::optional<decltype(convert(Record{}))> {

@@ -1,4 +1,4 @@
-"""What `preheat doctor --json` said, for tests to ask."""
+"""What `preheat doctor --json` said, in a form that tests can query."""
 
 import json
 
@@ -20,7 +20,7 @@ class Diagnosis:
         return {each["topic"] for each in self.findings if each["outcome"] == outcome}
 
     def on(self, topic, outcome):
-        """The details and mends of a topic's findings with this outcome. There must be one."""
+        """The details and fixes of a topic's findings with this outcome. There must be one."""
         found = [
             f"{each['detail']} -> {each['mend']}"
             for each in self.findings

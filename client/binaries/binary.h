@@ -9,9 +9,9 @@
 
 namespace preheat::client {
 
-/// What the dynamic loader reads.
+/// The fields of an ELF file that the dynamic loader uses to find libraries.
 struct Linkage {
-  /// A library serves only files of its own kind.
+  /// The ELF machine type. The loader skips libraries of another one.
   unsigned machine = 0;
   std::string soname;
   std::vector<std::string> needed;

@@ -73,7 +73,7 @@ std::uint64_t decode(Compression method, const Extent& packed,
     if (!wants_more({output.data(), step.produced}) || step.ended) return consumed;
     if (step.consumed == 0 && step.produced == 0) refuse(packed, "ends too early");
     // Code shrinks a hundredfold at best. The allowance is for arrays of zeros.
-    if (produced > 64 * mebibyte + 1024 * consumed) refuse(packed, "expands beyond belief");
+    if (produced > 64 * mebibyte + 1024 * consumed) refuse(packed, "expands implausibly");
   }
 }
 
@@ -102,11 +102,11 @@ std::string decompress(Compression method, const Extent& packed, std::uint64_t p
   return plain;
 }
 
-std::string decompress_head(Compression method, const Extent& packed, std::uint64_t most) {
+std::string decompress_head(Compression method, const Extent& packed, std::uint64_t max_bytes) {
   std::string plain;
   decode(method, packed, [&](std::string_view piece) {
-    plain += piece.substr(0, most - plain.size());
-    return plain.size() < most;
+    plain += piece.substr(0, max_bytes - plain.size());
+    return plain.size() < max_bytes;
   });
   return plain;
 }

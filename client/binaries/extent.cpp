@@ -37,8 +37,8 @@ Extent Extent::without_padding() const {
   return rest;
 }
 
-std::string Extent::head(std::uint64_t most) const {
-  std::string buffer(std::min(most, size_), '\0');
+std::string Extent::head(std::uint64_t max_bytes) const {
+  std::string buffer(std::min(max_bytes, size_), '\0');
   for (std::size_t filled = 0; filled < buffer.size();) {
     const auto count = pread(descriptor_, buffer.data() + filled, buffer.size() - filled,
                              static_cast<off_t>(start_ + filled));

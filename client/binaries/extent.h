@@ -11,7 +11,7 @@
 
 namespace preheat::client {
 
-/// Reaching past the end throws Fault::bad_input, with `what` as the thing that is cut short.
+/// Reaching past the end throws Fault::bad_input, with `what` named as truncated.
 class Extent {
  public:
   /// The descriptor must outlive every extent of it.
@@ -29,8 +29,8 @@ class Extent {
   /// What follows the zeros at the start.
   [[nodiscard]] Extent without_padding() const;
 
-  /// The first `most` bytes, or all if there are fewer.
-  [[nodiscard]] std::string head(std::uint64_t most) const;
+  /// The first `max_bytes` bytes, or all if there are fewer.
+  [[nodiscard]] std::string head(std::uint64_t max_bytes) const;
   [[nodiscard]] std::string bytes() const { return head(size_); }
 
   template <typename Value>

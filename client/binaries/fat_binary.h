@@ -1,4 +1,4 @@
-/// Reads CUDA fat binaries. Everything here throws Fault::bad_input for damage.
+/// Reads CUDA fat binaries. Everything here throws Fault::bad_input for a corrupt file.
 #pragma once
 
 #include "client/binaries/extent.h"

@@ -18,11 +18,11 @@ struct Target {
 /// The PTX that the driver would compile for this module. Null when it would compile none.
 [[nodiscard]] const Image* ptx_to_compile(const Module& module, unsigned capability);
 
-/// `has_kernels` reads images, so it is asked only as far as the verdict depends on it.
+/// `has_kernels` reads images, so it is called only when the verdict depends on it.
 [[nodiscard]] v1::Fit judge_fit(const Binary& binary, const Target& target,
                                 const std::function<bool(const Module&)>& has_kernels);
 
-/// The room that so much PTX takes in the driver's cache, where an entry holds it and its code.
+/// Estimates the size of this much PTX in the driver's cache, whose entries hold PTX and code.
 /// It errs on the large side: Thrust's kernels take 1.5 times their PTX.
 [[nodiscard]] std::uint64_t estimate_cache_bytes(std::uint64_t ptx_bytes);
 

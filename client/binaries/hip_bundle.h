@@ -14,7 +14,7 @@ constexpr std::string_view bundle_magic = "__CLANG_OFFLOAD_BUNDLE__";
 [[nodiscard]] bool starts_bundle(std::string_view bytes);
 
 /// The plain or compressed bundles that lie one after another in a section or a file. Throws
-/// Fault::bad_input for damage.
+/// Fault::bad_input for a corrupt file.
 [[nodiscard]] std::vector<Module> read_bundles(const Extent& section);
 
 /// From an id such as hipv4-amdgcn-amd-amdhsa--gfx90a:xnack-. Nothing for the host's entry.

@@ -20,10 +20,10 @@ v1::ImageCount::Kind kind_in_message(ImageKind kind) {
   return v1::ImageCount::KIND_UNSPECIFIED;
 }
 
-v1::InspectedFile::Origin origin_in_message(SurveyedFile::Origin origin) {
-  if (origin == SurveyedFile::Origin::named) return v1::InspectedFile::NAMED;
-  return origin == SurveyedFile::Origin::dependency ? v1::InspectedFile::DEPENDENCY
-                                                    : v1::InspectedFile::IN_DIRECTORY;
+v1::InspectedFile::Origin origin_in_message(ScannedFile::Origin origin) {
+  if (origin == ScannedFile::Origin::named) return v1::InspectedFile::NAMED;
+  return origin == ScannedFile::Origin::dependency ? v1::InspectedFile::DEPENDENCY
+                                                   : v1::InspectedFile::IN_DIRECTORY;
 }
 
 void count_images(const Binary& binary, v1::InspectedFile& file) {
@@ -42,13 +42,13 @@ void count_images(const Binary& binary, v1::InspectedFile& file) {
   for (auto& [key, count] : counts) *file.add_images() = std::move(count);
 }
 
-void judge(const SurveyedFile& surveyed, std::span<const Target> targets, v1::InspectedFile& file) {
-  const auto& binary = surveyed.binary;
+void judge(const ScannedFile& scanned, std::span<const Target> targets, v1::InspectedFile& file) {
+  const auto& binary = scanned.binary;
   if (binary.modules.empty() && binary.blind_spot.empty()) {
     return file.set_verdict(v1::Fit::NO_GPU_CODE);
   }
   if (targets.empty()) return file.set_verdict(v1::Fit::UNKNOWN);
-  const auto descriptor = open_binary(surveyed.path);
+  const auto descriptor = open_binary(scanned.path);
   const auto content = Extent::whole_file(descriptor.get());
   for (const auto& target : targets) {
     const auto& fit = *file.add_fits() = judge_fit(
@@ -57,15 +57,15 @@ void judge(const SurveyedFile& surveyed, std::span<const Target> targets, v1::In
   }
 }
 
-v1::InspectedFile inspect_file(const SurveyedFile& surveyed, std::span<const Target> targets) {
+v1::InspectedFile inspect_file(const ScannedFile& scanned, std::span<const Target> targets) {
   v1::InspectedFile file;
-  file.set_path(printable(surveyed.path.string(), 4096));
-  file.set_origin(origin_in_message(surveyed.origin));
-  file.set_error(printable(surveyed.error));
-  for (const auto& name : surveyed.missing_libraries) file.add_missing_libraries(printable(name));
-  count_images(surveyed.binary, file);
+  file.set_path(printable(scanned.path.string(), 4096));
+  file.set_origin(origin_in_message(scanned.origin));
+  file.set_error(printable(scanned.error));
+  for (const auto& name : scanned.missing_libraries) file.add_missing_libraries(printable(name));
+  count_images(scanned.binary, file);
   try {
-    judge(surveyed, targets, file);
+    judge(scanned, targets, file);
   } catch (const Error& error) {
     file.set_error(printable(error.what()));
   }
@@ -78,12 +78,12 @@ v1::InspectedFile inspect_file(const SurveyedFile& surveyed, std::span<const Tar
 
 }  // namespace
 
-v1::Inspection inspect(std::span<const SurveyedFile> files, std::span<const Target> targets,
+v1::Inspection inspect(std::span<const ScannedFile> files, std::span<const Target> targets,
                        std::uint64_t cache_limit_bytes) {
   v1::Inspection inspection;
   std::map<std::string, std::uint64_t> ptx_bytes;
-  for (const auto& surveyed : files) {
-    const auto& file = *inspection.add_files() = inspect_file(surveyed, targets);
+  for (const auto& scanned : files) {
+    const auto& file = *inspection.add_files() = inspect_file(scanned, targets);
     for (const auto& fit : file.fits()) ptx_bytes[fit.arch()] += fit.jit_bytes();
   }
   for (const auto& [arch, driver] : targets) {

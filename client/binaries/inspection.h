@@ -1,20 +1,20 @@
-/// Turns surveyed files into verdicts, for some kinds of GPU.
+/// Judges scanned files for the target GPU architectures.
 #pragma once
 
 #include <span>
 
 #include "client/binaries/fit.h"
-#include "client/binaries/survey.h"
+#include "client/binaries/scan.h"
 #include "common/error.h"
 
 namespace preheat::client {
 
 /// Without a target, images are still listed.
-[[nodiscard]] v1::Inspection inspect(std::span<const SurveyedFile> files,
+[[nodiscard]] v1::Inspection inspect(std::span<const ScannedFile> files,
                                      std::span<const Target> targets,
                                      std::uint64_t cache_limit_bytes);
 
-/// An unreadable file outweighs a finding, and that a named file without a verdict.
+/// In order of precedence: an unreadable file, a finding, a named file with an unknown verdict.
 [[nodiscard]] ExitStatus exit_status_of(const v1::Inspection& inspection);
 
 }  // namespace preheat::client

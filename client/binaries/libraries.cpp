@@ -29,7 +29,7 @@ bool is_library_for(unsigned machine, const fs::path& path) {
   const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
   std::array<char, 20> start{};
   if (!file || read(file.get(), start.data(), start.size()) < 0) return false;
-  // The loader passes over another machine's library, and fails on a damaged one.
+  // The loader skips another machine's library, and fails on a damaged one.
   return machine_of({start.data(), start.size()}).value_or(machine) == machine;
 }
 

@@ -14,7 +14,7 @@ namespace preheat::client {
 /// Where the libraries of one file are looked for.
 struct SearchPath {
   unsigned machine = 0;
-  /// RPATH of the file and of all that led to it, which goes on to its libraries.
+  /// The RPATH of the file and of the files that needed it. Its own libraries inherit this.
   std::vector<fs::path> inherited;
   /// Replaces `inherited` for this file's own needs.
   std::optional<std::vector<fs::path>> runpath;

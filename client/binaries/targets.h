@@ -8,7 +8,7 @@
 
 namespace preheat::client {
 
-/// From this node's daemon. Where none answers, only the GPUs and their problems are filled in, by
+/// From this node's daemon. If none responds, only the GPUs and their problems are filled in, by
 /// a child under a deadline.
 [[nodiscard]] v1::NodeStatus describe_this_node();
 

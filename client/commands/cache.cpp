@@ -30,7 +30,7 @@ std::string user_name(uid_t uid) {
 
 std::string render_list(const v1::ListCachesResponse& list) {
   Table table({"USER", "TOOL", "ENTRIES", "SIZE", "HITS", "MISSES", "HIT RATE"});
-  std::string remarks;
+  std::string notes;
   bool has_rows = false;
   for (const auto& cache : list.caches()) {
     const auto user = user_name(cache.uid());
@@ -46,22 +46,22 @@ std::string render_list(const v1::ListCachesResponse& list) {
       has_rows = true;
     }
     if (cache.unpublished_entries() > 0) {
-      remarks += fmt::format("{}: {} to publish\n", user,
-                             counted(cache.unpublished_entries(), "entry", "entries"));
+      notes += fmt::format("{}: {} to publish\n", user,
+                           counted(cache.unpublished_entries(), "entry", "entries"));
     }
     if (!cache.store_problem().empty()) {
-      remarks +=
+      notes +=
           fmt::format("{}: the shared store failed: {}\n", user, printable(cache.store_problem()));
     }
   }
-  return (has_rows ? table.render() : "Nothing is cached.\n") + remarks;
+  return (has_rows ? table.render() : "Nothing is cached.\n") + notes;
 }
 
 std::string render_sync(const v1::SyncCachesResponse& sync) {
   auto text = fmt::format("Published {}; the shared store is up to date.\n",
                           counted(sync.published_entries(), "entry", "entries"));
   if (sync.withheld_entries() == 0) return text;
-  return text + fmt::format("Kept back as incomplete or damaged: {}.\n",
+  return text + fmt::format("Withheld as incomplete or damaged: {}.\n",
                             counted(sync.withheld_entries(), "entry", "entries"));
 }
 
@@ -75,7 +75,7 @@ std::string render_prune(const v1::PruneCachesResponse& prune) {
 
 std::string render_clear(const v1::ClearCachesResponse& clear) {
   return clear.deferred()
-             ? "Cleared; the files go when the running jobs have ended.\n"
+             ? "Cleared; the files are deleted when the running jobs have ended.\n"
              : fmt::format("Cleared, which freed {}.\n", format_bytes(clear.freed().bytes()));
 }
 
@@ -92,7 +92,7 @@ int ask(const CacheArguments& arguments, Request request, std::string (*render)(
 Command cache_command() {
   const auto arguments = std::make_shared<CacheArguments>();
   auto& owner = arguments->owner;
-  const Command::Option all{"--all", "", "Every user's (operators only)",
+  const Command::Option all{"--all", "", "Act on all users' caches (operators only)",
                             [&owner](auto) { owner.set_all(true); }};
   const Command::Option unused_for{
       "--unused-for", "DURATION", "Evict what has not been used for this long. Default: max_age",
@@ -102,10 +102,10 @@ Command cache_command() {
   return {
       .name = "cache",
       .help = "List, publish, prune or clear JIT caches",
-      .options =
-          arguments->fleet.with_options({{"--user", "USER", "Another user's (operators only)",
-                                          [&owner](auto text) { owner.set_uid(parse_user(text)); }},
-                                         arguments->printer.option()}),
+      .options = arguments->fleet.with_options(
+          {{"--user", "USER", "Act on this user's caches (operators only)",
+            [&owner](auto text) { owner.set_uid(parse_user(text)); }},
+           arguments->printer.option()}),
       .subcommands = {
           {.name = "list",
            .help = "Sizes, hits and misses by tool. Operators see every user",
@@ -115,7 +115,7 @@ Command cache_command() {
                  return ask(*arguments, v1::ListCachesRequest(), render_list, 0s);
                }},
           {.name = "sync",
-           .help = "Publish now, and return once all is in the shared store",
+           .help = "Publish now, and return once everything is in the shared store",
            .options = {all},
            .action = [arguments] { return ask(*arguments, v1::SyncCachesRequest(), render_sync); }},
           {.name = "prune",
@@ -123,7 +123,7 @@ Command cache_command() {
            .options = {all, unused_for},
            .action = [arguments] { return ask(*arguments, arguments->prune, render_prune); }},
           {.name = "clear",
-           .help = "Empty one user's caches, and on other nodes through the shared store",
+           .help = "Empty one user's caches; with a shared store, on other nodes too",
            .action = [arguments] {
              return ask(*arguments, v1::ClearCachesRequest(), render_clear);
            }}}};

@@ -11,7 +11,7 @@ namespace preheat::client {
 [[nodiscard]] Command status_command();
 [[nodiscard]] Command check_command();
 [[nodiscard]] Command bench_command();
-/// Hidden: how preheat-bench hands a node's share of a run to its daemon.
+/// Hidden: how preheat-bench hands a node's result of a run to its daemon.
 [[nodiscard]] Command record_share_command();
 [[nodiscard]] Command history_command();
 [[nodiscard]] Command report_command();
@@ -23,8 +23,8 @@ namespace preheat::client {
 [[nodiscard]] Command disable_command();
 [[nodiscard]] Command enable_command();
 [[nodiscard]] Command doctor_command();
-/// Hidden: the child in which the doctor looks at one thing.
-[[nodiscard]] Command examine_command();
+/// Hidden: the child process in which the doctor diagnoses one subject.
+[[nodiscard]] Command doctor_child_command();
 [[nodiscard]] Command hook_command();
 
 }  // namespace preheat::client

@@ -23,24 +23,26 @@ Seconds parse_timeout(std::string_view text) {
 
 Command doctor_command() {
   const auto arguments = std::make_shared<DoctorArguments>();
-  return {.name = "doctor",
-          .help = "Check this node's set-up, and say how to mend each fault",
-          .options = {{"--config", "FILE",
-                       "The daemon's. Default: $PREHEAT_CONFIG, or /etc/preheat/preheat.toml",
-                       [arguments](auto text) { arguments->config_file = text; }},
-                      {"--timeout", "DURATION", "How long to wait for each thing. Default: 10s",
-                       [arguments](auto text) { arguments->timeout = parse_timeout(text); }},
-                      arguments->printer.option()},
-          .action = [arguments] {
-            const auto report = doctor::examine_node(arguments->config_file, arguments->timeout);
-            arguments->printer.print(report, doctor::render);
-            return static_cast<int>(doctor::exit_status_of(report));
-          }};
+  return {
+      .name = "doctor",
+      .help = "Check this node's set-up, and say how to fix each fault",
+      .options =
+          {{"--config", "FILE",
+            "The daemon's configuration. Default: $PREHEAT_CONFIG, or /etc/preheat/preheat.toml",
+            [arguments](auto text) { arguments->config_file = text; }},
+           {"--timeout", "DURATION", "Timeout for each step. Default: 10s",
+            [arguments](auto text) { arguments->timeout = parse_timeout(text); }},
+           arguments->printer.option()},
+      .action = [arguments] {
+        const auto report = doctor::diagnose_node(arguments->config_file, arguments->timeout);
+        arguments->printer.print(report, doctor::render);
+        return static_cast<int>(doctor::exit_status_of(report));
+      }};
 }
 
-Command examine_command() {
-  return {.name = "examine", .action = [] {
-            doctor::answer_examination();
+Command doctor_child_command() {
+  return {.name = "doctor-child", .action = [] {
+            doctor::run_child();
             return 0;
           }};
 }

@@ -57,6 +57,8 @@ Command disable_command() {
   return switch_command("disable", "Switch a part of preheat off on this node, at once", true);
 }
 
-Command enable_command() { return switch_command("enable", "Switch it on again", false); }
+Command enable_command() {
+  return switch_command("enable", "Switch a part of preheat on again on this node", false);
+}
 
 }  // namespace preheat::client

@@ -7,7 +7,7 @@ namespace preheat::client {
 Command hook_command() {
   return {
       .name = "hook",
-      .help = "What Slurm runs; see the scripts in /etc/preheat/slurm",
+      .help = "Slurm's hooks; see the scripts in /etc/preheat/slurm",
       .subcommands = {
           {.name = "prolog",
            .help = "Prepare a job's caches and check its GPUs",

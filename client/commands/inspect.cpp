@@ -29,7 +29,7 @@ void add_architectures(InspectArguments& arguments, std::string_view list) {
 
 void set_driver(InspectArguments& arguments, std::string_view version) {
   if (!driver_branch(version)) {
-    fail(Fault::bad_input, "\"{}\" is no version of NVIDIA's driver; write it like 535.183.01",
+    fail(Fault::bad_input, "\"{}\" is not a version of NVIDIA's driver; write it like 535.183.01",
          version);
   }
   arguments.driver = printable(version);
@@ -61,7 +61,7 @@ int run(const InspectArguments& arguments) {
   const auto limit = cuda_cache_limit(
       current_environment(), is_managed ? largest_cuda_cache_bytes : default_cuda_cache_bytes);
 
-  const auto inspection = inspect(survey(arguments.paths), targets, limit);
+  const auto inspection = inspect(scan_files(arguments.paths), targets, limit);
   for (const auto& file : inspection.files()) {
     if (!file.error().empty()) remark(fmt::format("{}: {}", file.path(), file.error()));
   }

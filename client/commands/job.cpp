@@ -30,7 +30,7 @@ Command job_command() {
   const auto arguments = std::make_shared<JobArguments>();
   return {
       .name = "job",
-      .help = "Tell what a job hit, compiled and waited for",
+      .help = "Show a job's cache hits, misses and start delay",
       .options = arguments->fleet.with_options(
           {{.names = "ID",
             .value_name = "ID",

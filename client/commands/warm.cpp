@@ -16,7 +16,7 @@ struct WarmArguments {
 
 ExitStatus run(const WarmArguments& arguments) {
   Slots slots(arguments.workers, environment_variable("MAKEFLAGS"));
-  const auto files = survey(arguments.paths);
+  const auto files = scan_files(arguments.paths);
   const auto report = warm(files, slots, arguments.options);
   arguments.printer.print(report, [](const auto& all) { return describe_warming(all) + '\n'; });
   if (std::ranges::any_of(files, [](const auto& file) { return !file.error.empty(); })) {
@@ -33,7 +33,7 @@ Command warm_command() {
   const auto arguments = std::make_shared<WarmArguments>();
   auto& options = arguments->options;
   return {.name = "warm",
-          .help = "Compile ahead, in parallel, what binaries would have the CUDA driver compile",
+          .help = "Compile the PTX in binaries ahead of time, in parallel",
           .options = {{.names = "FILE",
                        .value_name = "PATH",
                        .help = "Programs, libraries, archives, fat binaries or directories",
@@ -42,7 +42,7 @@ Command warm_command() {
                        .repeated = true},
                       {"-j,--jobs", "N", "Workers. Default: make's jobserver, or the usable cores",
                        [arguments](auto text) { arguments->workers = parse_positive(text); }},
-                      {"--timeout", "DURATION", "For one module. Default: 30 min",
+                      {"--timeout", "DURATION", "Timeout for one module. Default: 30 min",
                        [&options](auto text) { options.module_time_limit = parse_duration(text); }},
                       flag("-q,--quiet", "Show no progress", options.quiet),
                       arguments->printer.option()},

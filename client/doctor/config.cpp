@@ -2,7 +2,7 @@
 
 #include <unistd.h>
 
-#include "client/doctor/careful_files.h"
+#include "client/doctor/untrusted_paths.h"
 #include "common/installation.h"
 #include "common/process.h"
 #include "common/run_directory.h"
@@ -18,7 +18,7 @@ const Setting* find(const Setting& document, std::string_view table, std::string
   return parent == nullptr ? nullptr : parent->find(key);
 }
 
-/// The daemon's own judgement, so that there is only one.
+/// Asks preheatd, so that the doctor and the daemon cannot disagree.
 void have_daemon_check(const fs::path& file, Deadline deadline) {
   std::ignore = capture_output(
       {.arguments = {sibling_program("preheatd"), "--check-config", "--config", file},
@@ -26,7 +26,7 @@ void have_daemon_check(const fs::path& file, Deadline deadline) {
       deadline);
 }
 
-Finding judge_trouble(const fs::path& file, const Error& error) {
+Finding judge_config_error(const fs::path& file, const Error& error) {
   constexpr std::string_view refusal = "preheatd exited with status 2: preheatd: ";
   std::string_view cause = error.what();
   if (cause.starts_with(refusal)) {
@@ -43,12 +43,12 @@ Finding judge_trouble(const fs::path& file, const Error& error) {
 
 }  // namespace
 
-internal::ExaminedConfig read_config(const Setting& document) {
+internal::ConfigFacts read_config(const Setting& document) {
   const auto text = [&](std::string_view table, std::string_view key, const char* otherwise) {
     const auto* setting = find(document, table, key);
     return setting == nullptr ? otherwise : std::string(trim(setting->text()));
   };
-  internal::ExaminedConfig config;
+  internal::ConfigFacts config;
   config.set_run_dir(text("", "run_dir", system_run_directory.c_str()));
   config.set_local_dir(text("", "local_dir", ""));
   if (const auto store = text("", "shared_store", ""); lower_case(store) != "off") {
@@ -73,14 +73,14 @@ internal::ExaminedConfig read_config(const Setting& document) {
   return config;
 }
 
-Findings examine_config(Known& known) {
+Findings diagnose_config(NodeFacts& known) {
   const auto named = environment_variable("PREHEAT_CONFIG");
   const auto file = named.empty() ? system_config_file : fs::absolute(named);
   std::error_code absence;
   const bool is_absent = fs::status(file, absence).type() == fs::file_type::not_found;
   if (file == "/dev/null" || (named.empty() && is_absent)) {
     known.mutable_config()->set_is_known(true);
-    return {config_topic.ok(fmt::format("there is no {}, so the defaults hold",
+    return {config_topic.ok(fmt::format("there is no {}, so the defaults apply",
                                         named.empty() ? file.string() : "file"))};
   }
   known.mutable_config()->set_has_file(true);
@@ -91,11 +91,11 @@ Findings examine_config(Known& known) {
         "let only root change the file and the directories above it")};
   }
   try {
-    const auto text = read_carefully(file, mebibyte);
+    const auto text = read_untrusted(file, mebibyte);
     have_daemon_check(file, deadline_of(known));
     *known.mutable_config() = read_config(Setting::parse(text, file));
   } catch (const Error& error) {
-    return {judge_trouble(file, error)};
+    return {judge_config_error(file, error)};
   }
   known.mutable_config()->set_is_known(true);
   known.mutable_config()->set_has_file(true);

@@ -5,7 +5,7 @@
 
 #include <algorithm>
 
-#include "client/doctor/careful_files.h"
+#include "client/doctor/untrusted_paths.h"
 #include "client/rpc/connection.h"
 #include "common/benchmarks/local_ranks.h"
 #include "common/process.h"
@@ -18,8 +18,8 @@ namespace {
 constexpr Topic daemon_topic{"daemon"};
 constexpr std::string_view see_log = "journalctl -u preheatd";
 
-/// The kernel tells this even of a daemon that is frozen.
-void describe_listener(const fs::path& run_directory, internal::ExaminedDaemon& daemon) {
+/// This comes from the kernel, so it works for a frozen daemon too.
+void describe_listener(const fs::path& run_directory, internal::DaemonFacts& daemon) {
   const auto address = socket_address(run_directory);
   const Descriptor link(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
   ucred peer{};
@@ -44,7 +44,7 @@ void describe_listener(const fs::path& run_directory, internal::ExaminedDaemon& 
 }
 
 /// False when nothing listens there.
-bool ask(const fs::path& run_directory, Deadline deadline, internal::ExaminedDaemon& daemon) {
+bool ask(const fs::path& run_directory, Deadline deadline, internal::DaemonFacts& daemon) {
   try {
     *daemon.mutable_status() = Connection::local(run_directory)
                                    .call<v1::GetStatusResponse>(v1::GetStatusRequest(), deadline)
@@ -60,7 +60,7 @@ bool ask(const fs::path& run_directory, Deadline deadline, internal::ExaminedDae
   return true;
 }
 
-Finding judge_absence(const Known& known, uid_t caller) {
+Finding judge_absence(const NodeFacts& known, uid_t caller) {
   const auto& daemon = known.daemon();
   const auto absence = "no preheatd is running at " + daemon.run_dir();
   const auto start = fmt::format("systemctl enable --now preheatd; if it stops again: {}", see_log);
@@ -72,14 +72,14 @@ Finding judge_absence(const Known& known, uid_t caller) {
       if (caller == 0 || daemon.is_named() || known.config().has_file()) {
         return daemon_topic.fault(absence, start);
       }
-      return daemon_topic.skipped("none is running, and preheat run starts one of your own");
+      return daemon_topic.skipped("none is running; preheat run starts a private one");
     default: return daemon_topic.could_not_tell(absence + ", and this may be a login node", start);
   }
 }
 
-/// Some end in their own way out, after a semicolon.
+/// Some problems end with their own fix, after a semicolon.
 Finding judge_problem(std::string_view problem) {
-  // It may have been a step to the right time, and nothing that an operator does takes it back.
+  // The jump may have corrected the clock, and an operator cannot undo it.
   if (problem.starts_with("the clock jumped")) return daemon_topic.ok(problem);
   if (problem.starts_with("not reloaded")) {
     return daemon_topic.fault(problem,
@@ -89,15 +89,15 @@ Finding judge_problem(std::string_view problem) {
     return daemon_topic.fault(problem.substr(0, end), problem.substr(end + 2));
   }
   return daemon_topic.fault(problem,
-                            fmt::format("see that the daemon's directories have room and can be "
+                            fmt::format("check that the daemon's directories have room and can be "
                                         "written; {} has more",
                                         see_log));
 }
 
-std::string describe(const internal::ExaminedDaemon& daemon) {
+std::string describe(const internal::DaemonFacts& daemon) {
   const auto& status = daemon.status();
   auto text =
-      fmt::format("preheatd {} answers at {}; metrics are {}", status.version(),
+      fmt::format("preheatd {} responds at {}; metrics are {}", status.version(),
                   daemon.is_private() ? "your own run directory" : daemon.run_dir(),
                   status.metrics_address().empty() ? "off" : "on " + status.metrics_address());
   if (status.disabled().empty()) return text;
@@ -113,32 +113,32 @@ bool is_about_devices(std::string_view problem) {
   });
 }
 
-Findings examine_daemon(Known& known) {
+Findings diagnose_daemon(NodeFacts& known) {
   auto& daemon = *known.mutable_daemon();
   const auto named = environment_variable("PREHEAT_RUN_DIR");
   const auto directory = fs::absolute(named.empty() ? known.config().run_dir() : named);
   daemon.set_run_dir(printable(directory.string()));
   daemon.set_is_named(!named.empty());
-  daemon.set_objection(printable(objection_to_directory(directory)));
-  if (!daemon.objection().empty() || ask(directory, deadline_of(known), daemon)) return {};
+  daemon.set_problem(printable(objection_to_directory(directory)));
+  if (!daemon.problem().empty() || ask(directory, deadline_of(known), daemon)) return {};
   if (named.empty() && geteuid() != 0) {
     daemon.set_is_private(ask(private_run_directory(geteuid()), deadline_of(known), daemon));
   }
   return {};
 }
 
-Findings judge_daemon(const Known& known, uid_t caller, std::string_view version) {
+Findings judge_daemon(const NodeFacts& known, uid_t caller, std::string_view version) {
   const auto& daemon = known.daemon();
-  if (!daemon.objection().empty()) {
+  if (!daemon.problem().empty()) {
     return {
-        daemon_topic.fault(fmt::format("cannot use {}: {}", daemon.run_dir(), daemon.objection()),
+        daemon_topic.fault(fmt::format("cannot use {}: {}", daemon.run_dir(), daemon.problem()),
                            "let only the daemon's user change it and the directories above it")};
   }
   if (!daemon.listens() || (daemon.is_private() && is_compute_node(known))) {
     return {judge_absence(known, caller)};
   }
   const auto restart =
-      daemon.uid() == 0 ? std::string(restart_daemon) : "end it and start it again";
+      daemon.uid() == 0 ? std::string(restart_daemon) : "stop it and start it again";
   if (!daemon.has_status()) {
     return {daemon_topic.fault(daemon.pid() == 0
                                    ? daemon.error()
@@ -148,7 +148,7 @@ Findings judge_daemon(const Known& known, uid_t caller, std::string_view version
   Findings findings;
   if (daemon.uid() != 0 && is_compute_node(known)) {
     findings.push_back(daemon_topic.fault(
-        fmt::format("preheatd runs as uid {}, and so serves no hook", daemon.uid()),
+        fmt::format("preheatd runs as uid {}, and so cannot serve Slurm's hooks", daemon.uid()),
         "run it as root"));
   }
   if (daemon.status().version() != version) {

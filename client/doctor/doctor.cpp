@@ -10,7 +10,7 @@
 #include "client/doctor/daemon.h"
 #include "client/doctor/driver.h"
 #include "client/doctor/hooks.h"
-#include "client/doctor/launching.h"
+#include "client/doctor/mpi.h"
 #include "client/doctor/network.h"
 #include "client/doctor/slurm.h"
 #include "client/doctor/storage.h"
@@ -27,27 +27,27 @@ using namespace std::chrono_literals;
 
 struct Subject {
   std::string_view name;
-  Findings (*examine)(Known&);
-  /// Between blanks.
+  Findings (*diagnose)(NodeFacts&);
+  /// Separated by spaces.
   std::string_view topics;
-  /// Where silence is itself a fault: what has been silent, and the mend.
-  std::string_view silent;
-  std::string_view mend;
+  /// Set when a timeout is itself a fault: what did not respond, and the fix.
+  std::string_view unresponsive;
+  std::string_view fix;
 };
 
 constexpr std::array<Subject, 11> subjects{{
-    {"config", examine_config, "config", "", ""},
-    {"daemon", examine_daemon, "daemon", "", ""},
-    {"slurm", examine_slurm, "slurm", "", ""},
-    {"hooks", examine_hooks, "prolog task-prolog epilog health-check", "", ""},
-    {"munge", examine_munge, "munge", "munged", "systemctl restart munge"},
-    {"fleet", examine_fleet, "fleet", "", ""},
-    {"mpi", examine_mpi, "mpi", "", ""},
-    {"srun", examine_srun, "srun", "", ""},
-    {"storage", examine_storage, "storage", "the caches' disk", "look for its errors in dmesg"},
-    {"store", examine_store, "store", "the shared store",
-     "mend its mount or its server; until then: preheat disable sharing"},
-    {"driver", examine_driver, "driver", "", ""},
+    {"config", diagnose_config, "config", "", ""},
+    {"daemon", diagnose_daemon, "daemon", "", ""},
+    {"slurm", diagnose_slurm, "slurm", "", ""},
+    {"hooks", diagnose_hooks, "prolog task-prolog epilog health-check", "", ""},
+    {"munge", diagnose_munge, "munge", "munged", "systemctl restart munge"},
+    {"fleet", diagnose_fleet, "fleet", "", ""},
+    {"mpi", diagnose_mpi, "mpi", "", ""},
+    {"srun", diagnose_srun, "srun", "", ""},
+    {"storage", diagnose_storage, "storage", "the caches' disk", "look for its errors in dmesg"},
+    {"store", diagnose_store, "store", "the shared store",
+     "fix its mount or its server; until then: preheat disable sharing"},
+    {"driver", diagnose_driver, "driver", "", ""},
 }};
 
 const Subject& find_subject(std::string_view name) {
@@ -60,29 +60,29 @@ void add(const Findings& findings, google::protobuf::RepeatedPtrField<Finding>& 
   list.Add(findings.begin(), findings.end());
 }
 
-/// What the child has added to `known`, with its findings alone.
-Known ask_child(std::string_view name, Known known, Environment environment) {
+/// Returns `known` with the child's additions, and with only the child's findings.
+NodeFacts ask_child(std::string_view name, NodeFacts known, Environment environment) {
   const auto& subject = find_subject(name);
   known.set_subject(std::string(name));
   known.clear_findings();
-  // With time for the child to give up on its own children, and to say so.
+  // Leaves the child time to report a timeout of its own children.
   const auto deadline = deadline_of(known) + 3s;
   try {
-    // One that is stuck in the kernel must not hold our caller's pipes.
-    ChildChannel child({.arguments = {"/proc/self/exe", "examine"},
+    // A child that is stuck in the kernel must not hold our caller's pipes.
+    ChildChannel child({.arguments = {"/proc/self/exe", "doctor-child"},
                         .environment = std::move(environment),
                         .errors = -1},
                        64 * mebibyte);
-    Known answer;
-    child.call(known, answer, deadline);
-    return answer;
+    NodeFacts response;
+    child.call(known, response, deadline);
+    return response;
   } catch (const Error& error) {
-    const bool is_fault = !subject.silent.empty() && Clock::now() >= deadline;
+    const bool is_fault = !subject.unresponsive.empty() && Clock::now() >= deadline;
     for (const auto topic : split(subject.topics, " ")) {
       *known.add_findings() =
-          is_fault
-              ? Topic{topic}.fault(fmt::format("{} does not answer", subject.silent), subject.mend)
-              : Topic{topic}.could_not_tell(error.what());
+          is_fault ? Topic{topic}.fault(fmt::format("{} does not respond", subject.unresponsive),
+                                        subject.fix)
+                   : Topic{topic}.could_not_tell(error.what());
     }
     return known;
   }
@@ -90,10 +90,10 @@ Known ask_child(std::string_view name, Known known, Environment environment) {
 
 }  // namespace
 
-v1::DoctorReport examine_node(const std::string& config_file, Seconds timeout) {
+v1::DoctorReport diagnose_node(const std::string& config_file, Seconds timeout) {
   auto environment = current_environment();
   if (!config_file.empty()) environment["PREHEAT_CONFIG"] = config_file;
-  Known known;
+  NodeFacts known;
   known.set_timeout_seconds(timeout.count());
   *known.mutable_config() = read_config(Setting::parse("", ""));
   const auto start = [&](std::string_view name) {
@@ -118,7 +118,7 @@ v1::DoctorReport examine_node(const std::string& config_file, Seconds timeout) {
   findings.MergeFrom(slurm.findings());
 
   auto hooks = start("hooks");
-  std::vector<std::future<Known>> others;
+  std::vector<std::future<NodeFacts>> others;
   for (const auto name : split("munge fleet mpi srun storage store", " ")) {
     others.push_back(start(name));
   }
@@ -133,13 +133,13 @@ v1::DoctorReport examine_node(const std::string& config_file, Seconds timeout) {
   return report;
 }
 
-void answer_examination() {
+void run_child() {
   auto parent = channel_to_parent();
-  Known known;
+  NodeFacts known;
   if (!parent.receive(known)) return;
   const auto& subject = find_subject(known.subject());
   try {
-    const auto findings = subject.examine(known);
+    const auto findings = subject.diagnose(known);
     add(findings, *known.mutable_findings());
   } catch (const std::exception& error) {
     for (const auto topic : split(subject.topics, " ")) {

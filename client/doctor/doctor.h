@@ -1,4 +1,4 @@
-/// Runs every examination, each in a child under a deadline. The parent itself opens no file.
+/// Diagnoses each topic in a child process under a deadline. The parent itself opens no file.
 #pragma once
 
 #include <string>
@@ -9,9 +9,9 @@
 namespace preheat::client::doctor {
 
 /// `config_file` is empty for $PREHEAT_CONFIG, or else the system's file.
-[[nodiscard]] v1::DoctorReport examine_node(const std::string& config_file, Seconds timeout);
+[[nodiscard]] v1::DoctorReport diagnose_node(const std::string& config_file, Seconds timeout);
 
-/// The child's side.
-void answer_examination();
+/// The child's main function: diagnoses the subject that its parent sends.
+void run_child();
 
 }  // namespace preheat::client::doctor

@@ -7,8 +7,8 @@
 #include <future>
 #include <set>
 
-#include "client/doctor/careful_files.h"
 #include "client/doctor/daemon.h"
+#include "client/doctor/untrusted_paths.h"
 #include "common/channel.h"
 #include "common/installation.h"
 #include "common/text.h"
@@ -42,7 +42,7 @@ std::vector<Card> cards_in(const fs::path& sysfs) {
 }
 
 /// The AMD GPUs when `nvml_library` is empty.
-v1::Inventory probe(const Known& known, const std::string& nvml_library) {
+v1::Inventory probe(const NodeFacts& known, const std::string& nvml_library) {
   Launch launch{.arguments = {sibling_program("preheat-helper"), "probe"},
                 .environment = current_environment()};
   launch.environment["HWLOC_PLUGINS_PATH"] = "";  // Its plug-ins load GPU runtimes.
@@ -64,8 +64,8 @@ v1::Inventory probe(const Known& known, const std::string& nvml_library) {
   return inventory;
 }
 
-/// The daemon's view is the one that counts, and no job's control group narrows it.
-void take_inventory(const Known& known, DriverFacts& facts) {
+/// Prefers the daemon's inventory, since a job's cgroup may hide GPUs from this process.
+void take_inventory(const NodeFacts& known, DriverFacts& facts) {
   auto& inventory = facts.inventory;
   if (const auto& daemon = known.daemon(); daemon.has_status() && !daemon.is_private()) {
     *inventory.mutable_gpus() = daemon.status().gpus();
@@ -81,8 +81,8 @@ void take_inventory(const Known& known, DriverFacts& facts) {
       inventory.unlisted().hidden() > 0 || !environment_variable("SLURM_JOB_ID").empty();
 }
 
-/// Loading finds the runtime's libraries, and starts nothing.
-std::string try_back_end(const Known& known, v1::Vendor vendor) {
+/// Loading the back end resolves the runtime's libraries, and starts no GPU work.
+std::string try_back_end(const NodeFacts& known, v1::Vendor vendor) {
   const fs::path program = known.daemon().program();
   std::error_code error;
   const auto real = fs::canonical(program, error);
@@ -107,19 +107,20 @@ Finding judge_unlisted(const Card& card) {
             : "see why /sys/class/kfd lacks it: dmesg | grep -i -e kfd -e amdgpu");
   }
   return driver_topic.fault(
-      card.driver.empty() ? gpu + " has no driver" : gpu + " is held by " + card.driver,
+      card.driver.empty() ? gpu + " has no driver" : gpu + " is bound to " + card.driver,
       fmt::format("install {}'s driver, and then: modprobe {}", name_of(card.vendor),
                   is_nvidia ? "nvidia" : "amdgpu"));
 }
 
-const char* mend_for(std::string_view problem) {
+const char* fix_for(std::string_view problem) {
   const auto mentions = [&](const char* word) { return problem.find(word) != problem.npos; };
   if (mentions("mismatch")) return "the driver was upgraded: reload its kernel modules, or reboot";
   if (mentions("no slices")) return "make slices with nvidia-smi mig, or turn MIG mode off";
-  return "look for the driver's errors in dmesg; a GPU that stays silent needs a reset or a reboot";
+  return "look for the driver's errors in dmesg; a GPU that still does not respond needs a reset "
+         "or a reboot";
 }
 
-void judge_count(const Known& known, unsigned listed, Findings& faults) {
+void judge_count(const NodeFacts& known, unsigned listed, Findings& faults) {
   const auto require = [&](unsigned wanted, const char* source) {
     if (listed >= wanted) return;
     faults.push_back(driver_topic.fault(
@@ -132,15 +133,15 @@ void judge_count(const Known& known, unsigned listed, Findings& faults) {
 
 }  // namespace
 
-Findings judge_driver(const Known& known, const DriverFacts& facts) {
+Findings judge_driver(const NodeFacts& known, const DriverFacts& facts) {
   const auto& gpus = facts.inventory.gpus();
   Findings faults;
   for (const auto& problem : facts.inventory.problems()) {
-    if (problem.find("slow to answer") != std::string::npos) {
+    if (problem.find("slow to ") != std::string::npos) {
       faults.push_back(driver_topic.could_not_tell(
           problem, "try again; a driver that hangs is a fault after a while"));
     } else if (!facts.is_confined || !problem.ends_with("hidden from us")) {
-      faults.push_back(driver_topic.fault(problem, mend_for(problem)));
+      faults.push_back(driver_topic.fault(problem, fix_for(problem)));
     }
   }
   if (faults.empty() && !facts.is_confined) {
@@ -152,10 +153,10 @@ Findings judge_driver(const Known& known, const DriverFacts& facts) {
     }
     if (faults.empty()) judge_count(known, gpus.size(), faults);
   }
-  for (const auto& [vendor, trouble] : facts.back_end_troubles) {
-    if (trouble.empty()) continue;
+  for (const auto& [vendor, load_error] : facts.back_end_errors) {
+    if (load_error.empty()) continue;
     faults.push_back(driver_topic.fault(
-        fmt::format("the {} GPUs cannot be checked: {}", name_of(vendor), trouble),
+        fmt::format("the {} GPUs cannot be checked: {}", name_of(vendor), load_error),
         vendor == v1::NVIDIA ? "install a preheat that was built with the CUDA toolkit"
                              : "install ROCm's HIP runtime, and a preheat that was built with it"));
   }
@@ -170,12 +171,12 @@ Findings judge_driver(const Known& known, const DriverFacts& facts) {
                                       join(std::vector(kinds.begin(), kinds.end()), ", ")))};
 }
 
-Findings examine_driver(Known& known) {
+Findings diagnose_driver(NodeFacts& known) {
   DriverFacts facts{.cards = cards_in(known.config().sysfs())};
   take_inventory(known, facts);
   for (const auto& gpu : facts.inventory.gpus()) {
-    if (!facts.back_end_troubles.contains(gpu.vendor()) && !is_only_a_client(known)) {
-      facts.back_end_troubles[gpu.vendor()] = try_back_end(known, gpu.vendor());
+    if (!facts.back_end_errors.contains(gpu.vendor()) && !is_only_a_client(known)) {
+      facts.back_end_errors[gpu.vendor()] = try_back_end(known, gpu.vendor());
     }
   }
   return judge_driver(known, facts);

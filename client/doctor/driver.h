@@ -3,7 +3,7 @@
 
 #include <map>
 
-#include "client/doctor/examination.h"
+#include "client/doctor/node_facts.h"
 
 namespace preheat::client::doctor {
 
@@ -11,7 +11,7 @@ namespace preheat::client::doctor {
 struct Card {
   v1::Vendor vendor = v1::VENDOR_UNSPECIFIED;
   std::string address;
-  /// The kernel's driver that holds it, or else empty.
+  /// The kernel's driver that is bound to it, or empty.
   std::string driver;
 };
 
@@ -19,13 +19,13 @@ struct DriverFacts {
   std::vector<Card> cards;
   v1::Inventory inventory;
   /// Why the back end for a vendor's GPUs cannot be loaded.
-  std::map<v1::Vendor, std::string> back_end_troubles;
+  std::map<v1::Vendor, std::string> back_end_errors;
   /// In a job or a container, which may have been given only some of the GPUs.
   bool is_confined = false;
 };
 
-[[nodiscard]] Findings examine_driver(Known& known);
+[[nodiscard]] Findings diagnose_driver(NodeFacts& known);
 
-[[nodiscard]] Findings judge_driver(const Known& known, const DriverFacts& facts);
+[[nodiscard]] Findings judge_driver(const NodeFacts& known, const DriverFacts& facts);
 
 }  // namespace preheat::client::doctor

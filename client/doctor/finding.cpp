@@ -9,12 +9,12 @@ namespace preheat::client::doctor {
 namespace {
 
 Finding make(std::string_view topic, Finding::Outcome outcome, std::string_view detail,
-             std::string_view mend) {
+             std::string_view fix) {
   Finding finding;
   finding.set_topic(std::string(topic));
   finding.set_outcome(outcome);
   finding.set_detail(printable(detail));
-  finding.set_mend(printable(mend));
+  finding.set_mend(printable(fix));
   return finding;
 }
 
@@ -44,14 +44,14 @@ const char* describe(v1::DoctorReport::Role role) {
 
 Finding Topic::ok(std::string_view detail) const { return make(name, Finding::OK, detail, ""); }
 
-Finding Topic::fault(std::string_view detail, std::string_view mend) const {
-  return make(name, Finding::FAULT, detail, mend);
+Finding Topic::fault(std::string_view detail, std::string_view fix) const {
+  return make(name, Finding::FAULT, detail, fix);
 }
 
 Finding Topic::skipped(std::string_view why) const { return make(name, Finding::SKIPPED, why, ""); }
 
-Finding Topic::could_not_tell(std::string_view why, std::string_view mend) const {
-  return make(name, Finding::COULD_NOT_TELL, why, mend);
+Finding Topic::could_not_tell(std::string_view why, std::string_view fix) const {
+  return make(name, Finding::COULD_NOT_TELL, why, fix);
 }
 
 ExitStatus exit_status_of(const v1::DoctorReport& report) {
@@ -66,10 +66,10 @@ std::string render(const v1::DoctorReport& report) {
     if (!finding.mend().empty()) table.add({"", "", "-> " + finding.mend()});
   }
   const auto faults = count(report, Finding::FAULT);
-  const auto untold = count(report, Finding::COULD_NOT_TELL);
+  const auto inconclusive = count(report, Finding::COULD_NOT_TELL);
   return fmt::format("{}{}: {}{}\n\n{}", printable(report.node()), describe(report.role()),
                      faults == 0 ? "no fault found" : counted(faults, "fault"),
-                     untold == 0 ? "" : fmt::format(", and {} could not be told", untold),
+                     inconclusive == 0 ? "" : fmt::format(", and {} inconclusive", inconclusive),
                      table.render(2));
 }
 

@@ -1,4 +1,4 @@
-/// What the doctor says about one thing, and how a list of those is shown.
+/// The doctor's findings, their text form, and the exit status that they give.
 #pragma once
 
 #include <string>
@@ -13,17 +13,17 @@ namespace preheat::client::doctor {
 using Finding = v1::DoctorFinding;
 using Findings = std::vector<Finding>;
 
-/// Makes the findings on one topic. Their text may come from anywhere.
+/// Makes the findings on one topic. Control characters in their text are replaced.
 struct Topic {
   std::string_view name;
 
   [[nodiscard]] Finding ok(std::string_view detail) const;
-  [[nodiscard]] Finding fault(std::string_view detail, std::string_view mend) const;
+  [[nodiscard]] Finding fault(std::string_view detail, std::string_view fix) const;
   [[nodiscard]] Finding skipped(std::string_view why) const;
-  [[nodiscard]] Finding could_not_tell(std::string_view why, std::string_view mend = "") const;
+  [[nodiscard]] Finding could_not_tell(std::string_view why, std::string_view fix = "") const;
 };
 
-/// A fault outweighs what could not be told.
+/// A fault takes precedence over a finding that is inconclusive.
 [[nodiscard]] ExitStatus exit_status_of(const v1::DoctorReport& report);
 [[nodiscard]] std::string render(const v1::DoctorReport& report);
 

@@ -43,7 +43,7 @@ std::string assigned_in(std::string_view script, const std::string& name) {
 
 class HookSearch {
  public:
-  HookSearch(HookNames names, Trust trust, HookFiles& files)
+  HookSearch(HookNames names, TrustedWriters trust, HookFiles& files)
       : names_(names), trust_(trust), files_(files) {}
 
   void start_at(const fs::path& program) {
@@ -58,7 +58,7 @@ class HookSearch {
       files_.doubt = "you may not list " + pattern.parent_path().string();
     }
     note_change(pattern.parent_path());
-    return glob_carefully(pattern);
+    return glob_untrusted(pattern);
   }
 
  private:
@@ -78,7 +78,7 @@ class HookSearch {
   /// Fills `script` with the file's text, without quotes, if it is a script. `is_run` is false for
   /// a file that is only mentioned, which may be a log.
   HookFile look_at(const fs::path& path, bool is_run, std::string& script) {
-    HookFile file{.path = path, .outsider = who_else_controls(path, trust_)};
+    HookFile file{.path = path, .other_writer = who_else_controls(path, trust_)};
     struct stat facts {};
     file.exists = stat(path.c_str(), &facts) == 0;
     file.is_hidden = !file.exists && errno == EACCES;
@@ -87,7 +87,7 @@ class HookSearch {
     bool is_text = false;
     if (S_ISREG(facts.st_mode) && !resolves_to_our_task_prolog(path)) {
       try {
-        const auto text = read_carefully(path, 256 * kibibyte);
+        const auto text = read_untrusted(path, 256 * kibibyte);
         is_text = text.find('\0') == std::string::npos;
         if (is_text && (is_run || text.starts_with("#!"))) script = text;
         if (!is_text && is_run) files_.doubt = file.path + " is not a script";
@@ -192,7 +192,7 @@ class HookSearch {
   }
 
   HookNames names_;
-  Trust trust_;
+  TrustedWriters trust_;
   HookFiles& files_;
   std::set<fs::path> seen_;
 };
@@ -200,7 +200,7 @@ class HookSearch {
 }  // namespace
 
 HookFiles find_hook_files(const std::vector<fs::path>& programs, bool may_be_patterns,
-                          HookNames names, Trust trust) {
+                          HookNames names, TrustedWriters trust) {
   HookFiles files;
   HookSearch search(names, trust, files);
   for (const auto& named : programs) {

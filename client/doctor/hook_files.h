@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "client/doctor/careful_files.h"
+#include "client/doctor/untrusted_paths.h"
 
 namespace preheat::client::doctor {
 
@@ -21,7 +21,7 @@ struct HookFile {
   /// The kernel then looks for an interpreter whose name ends in a carriage return.
   bool has_dos_line_ends = false;
   /// From who_else_controls.
-  std::string outsider;
+  std::string other_writer;
   /// The script's PREHEAT_RUN_DIR and PATH. Empty when it sets none.
   std::string run_dir;
   std::string search_path;
@@ -48,6 +48,6 @@ struct HookNames {
 };
 
 [[nodiscard]] HookFiles find_hook_files(const std::vector<fs::path>& programs, bool may_be_patterns,
-                                        HookNames names, Trust trust);
+                                        HookNames names, TrustedWriters trust);
 
 }  // namespace preheat::client::doctor

@@ -16,7 +16,7 @@ namespace {
 bool is(const Hook& hook, const Hook& other) { return hook.key == other.key; }
 bool takes_patterns(const Hook& hook) { return is(hook, prolog) || is(hook, epilog); }
 
-std::string shipped_script(const Known& known, const Hook& hook) {
+std::string shipped_script(const NodeFacts& known, const Hook& hook) {
   const auto& own = known.slurm().shipped_hooks();
   return fmt::format("{}/{}", own.empty() ? "/etc/preheat/slurm" : own, hook.topic.name);
 }
@@ -32,8 +32,8 @@ std::vector<std::string> named_for(const Hook& hook, const internal::SlurmOption
 
 /// What keeps one file from running, or makes it unsafe to.
 void judge_file(const Hook& hook, const HookFile& file, Findings& faults) {
-  const auto fault = [&](std::string_view what, std::string_view mend) {
-    faults.push_back(hook.topic.fault(fmt::format("{} {}", file.path, what), mend));
+  const auto fault = [&](std::string_view what, std::string_view fix) {
+    faults.push_back(hook.topic.fault(fmt::format("{} {}", file.path, what), fix));
   };
   const auto open_up = fmt::format("chmod 755 {} and the directories above it", file.path);
   if (file.is_hidden) {
@@ -53,16 +53,16 @@ void judge_file(const Hook& hook, const HookFile& file, Findings& faults) {
   if (file.has_dos_line_ends) {
     fault("has CRLF line ends, and so cannot start", R"(sed -i 's/\r$//' )" + file.path);
   }
-  if (!file.outsider.empty()) {
+  if (!file.other_writer.empty()) {
     fault(fmt::format("runs as {}, and {}", is(hook, task_prolog) ? "every user" : "root",
-                      file.outsider),
+                      file.other_writer),
           "let only root change it and the directories above it");
   }
 }
 
 fs::path tidied(const fs::path& directory) { return (directory / "").lexically_normal(); }
 
-void judge_variables(const Known& known, const Hook& hook, const HookFiles& files,
+void judge_variables(const NodeFacts& known, const Hook& hook, const HookFiles& files,
                      Findings& faults) {
   std::string run_dir = system_run_directory;
   std::string setter = files.chain.front().path;
@@ -87,7 +87,7 @@ void judge_variables(const Known& known, const Hook& hook, const HookFiles& file
 }
 
 /// Faults that slurm.conf shows by itself, and so any machine can find.
-Findings judge_options(const Known& known, const Hook& hook) {
+Findings judge_options(const NodeFacts& known, const Hook& hook) {
   const auto& options = known.slurm().options();
   Findings faults;
   const auto fault = [&](std::string_view detail, std::string_view setting) {
@@ -128,7 +128,7 @@ Findings judge_options(const Known& known, const Hook& hook) {
   return faults;
 }
 
-Finding judge_missing_call(const Known& known, const Hook& hook, const HookFiles& files,
+Finding judge_missing_call(const NodeFacts& known, const Hook& hook, const HookFiles& files,
                            std::string_view run_text) {
   const auto named = join(named_for(hook, known.slurm().options()), ", ");
   const auto script = shipped_script(known, hook);
@@ -137,13 +137,13 @@ Finding judge_missing_call(const Known& known, const Hook& hook, const HookFiles
         fmt::format("found no call of preheat from {}, but {}; {}", named, files.doubt, run_text),
         "check that it runs " + script);
   }
-  const auto mend =
+  const auto fix =
       is_pattern(named)       ? fmt::format("link {} to a name that the pattern matches", script)
       : is(hook, task_prolog) ? fmt::format("call {} from it, with its output passed on", script)
       : is(hook, prolog)      ? fmt::format("call {} from it, and fail when that fails", script)
                               : fmt::format("call {} from it", script);
   return hook.topic.fault(
-      fmt::format("{}={} does not lead to preheat, so {}", hook.key, named, hook.loss), mend);
+      fmt::format("{}={} does not lead to preheat, so {}", hook.key, named, hook.loss), fix);
 }
 
 std::string describe(const HookFiles& files) {
@@ -164,14 +164,15 @@ std::string describe(const Hook& hook, const std::optional<LastRun>& run) {
 
 /// A run says nothing about settings and scripts that have changed since. Any user can fake one of
 /// the task prolog, so that is shown and never decides an outcome.
-bool is_evidence(const Known& known, const Hook& hook, const HookFiles& files, const LastRun& run) {
+bool is_evidence(const NodeFacts& known, const Hook& hook, const HookFiles& files,
+                 const LastRun& run) {
   return !is(hook, task_prolog) &&
          run.unix_seconds > std::max(files.changed_at, known.slurm().changed_at());
 }
 
 }  // namespace
 
-Findings judge_hook(const Known& known, const Hook& hook, const HookFiles& files,
+Findings judge_hook(const NodeFacts& known, const Hook& hook, const HookFiles& files,
                     const std::optional<LastRun>& last_run) {
   if (!known.slurm().has_options()) return {without_options(known, hook.topic)};
   auto faults = judge_options(known, hook);
@@ -206,7 +207,7 @@ Findings judge_hook(const Known& known, const Hook& hook, const HookFiles& files
   return {hook.topic.ok(files.chain.empty() ? run_text : describe(files) + "; " + run_text)};
 }
 
-Findings examine_hooks(Known& known) {
+Findings diagnose_hooks(NodeFacts& known) {
   auto& slurm = *known.mutable_slurm();
   const auto under_prefix = module_directory().parent_path().parent_path() / "etc/preheat/slurm";
   if (std::error_code error; fs::exists(under_prefix, error)) {
@@ -214,7 +215,7 @@ Findings examine_hooks(Known& known) {
   }
   const auto slurm_user = find_user(slurm.options().slurm_user());
   // Slurm's own user can run anything as anybody already.
-  const Trust trust{.owner = slurm_user ? slurm_user->uid : 0, .groups = true};
+  const TrustedWriters trust{.owner = slurm_user ? slurm_user->uid : 0, .groups = true};
   Findings findings;
   for (const auto& hook : {prolog, task_prolog, epilog, health_check}) {
     std::vector<fs::path> programs;

@@ -1,8 +1,8 @@
 /// Slurm's four hooks: their settings, their files, and the last run that each has recorded.
 #pragma once
 
-#include "client/doctor/examination.h"
 #include "client/doctor/hook_files.h"
+#include "client/doctor/node_facts.h"
 #include "client/hooks/last_run.h"
 
 namespace preheat::client::doctor {
@@ -25,10 +25,10 @@ inline constexpr Hook epilog{{"epilog"}, "Epilog", "epilog", "jobs' ends go unno
 inline constexpr Hook health_check{
     {"health-check"}, "HealthCheckProgram", "health", "idle GPUs are never checked"};
 
-[[nodiscard]] Findings examine_hooks(Known& known);
+[[nodiscard]] Findings diagnose_hooks(NodeFacts& known);
 
 /// A hook that has not run yet is judged by its settings and files alone.
-[[nodiscard]] Findings judge_hook(const Known& known, const Hook& hook, const HookFiles& files,
+[[nodiscard]] Findings judge_hook(const NodeFacts& known, const Hook& hook, const HookFiles& files,
                                   const std::optional<LastRun>& last_run = std::nullopt);
 
 }  // namespace preheat::client::doctor

@@ -10,7 +10,7 @@ namespace {
 constexpr Topic munge{"munge"};
 constexpr Topic fleet{"fleet"};
 
-/// The listener on every address is called on the loopback one.
+/// A listener on all addresses is called on the loopback address.
 std::string host_to_call(std::string_view listen) {
   const auto host = listen.substr(0, listen.rfind(':'));
   if (host.empty() || host == "0.0.0.0") return "127.0.0.1";
@@ -18,13 +18,13 @@ std::string host_to_call(std::string_view listen) {
   return std::string(host.starts_with('[') ? host.substr(1, host.size() - 2) : host);
 }
 
-bool needs_munge(const Known& known) {
+bool needs_munge(const NodeFacts& known) {
   return !known.config().fleet_listen().empty() || known.slurm().options().uses_munge();
 }
 
 }  // namespace
 
-Finding judge_munge(const Known& known, std::string_view failure) {
+Finding judge_munge(const NodeFacts& known, std::string_view failure) {
   if (failure.empty()) return munge.ok("munged makes credentials and accepts them");
   return munge.fault(
       failure,
@@ -33,7 +33,7 @@ Finding judge_munge(const Known& known, std::string_view failure) {
           : "systemctl restart munge; or set munge_socket under [fleet], if it listens elsewhere");
 }
 
-Findings examine_munge(Known& known) {
+Findings diagnose_munge(NodeFacts& known) {
   if (!needs_munge(known)) {
     if (!known.config().is_known()) return {munge.could_not_tell(config_is_unknown)};
     return {munge.skipped("neither Slurm nor a listener under [fleet] uses it here")};
@@ -51,24 +51,25 @@ Findings examine_munge(Known& known) {
 }
 
 Finding judge_listener(std::string_view address, std::string_view failure) {
-  if (failure.empty()) return fleet.ok(fmt::format("preheatd answers on {}", address));
+  if (failure.empty()) return fleet.ok(fmt::format("preheatd responds on {}", address));
   const auto detail = fmt::format("calling {}: {}", address, failure);
   const auto mentions = [&](const char* word) { return failure.find(word) != failure.npos; };
   if (mentions("another name")) {
     return fleet.could_not_tell(detail, "try the name that clients use: preheat status -w NAME");
   }
   if (mentions("MUNGE") || mentions("munged")) {
-    return fleet.fault(detail, "see that munged runs, and that preheatd may reach its socket");
+    return fleet.fault(detail, "check that munged runs, and that preheatd may reach its socket");
   }
   return fleet.fault(detail, "check the keys under [fleet], and then: systemctl reload preheatd");
 }
 
-Findings examine_fleet(Known& known) {
+Findings diagnose_fleet(NodeFacts& known) {
   const auto& listen = known.config().fleet_listen();
   if (!known.config().is_known()) return {fleet.could_not_tell(config_is_unknown)};
-  if (listen.empty()) return {fleet.skipped("listen is off under [fleet], so -w gets no answer")};
+  if (listen.empty())
+    return {fleet.skipped("listen is off under [fleet], so -w cannot reach this node")};
   if (!known.daemon().has_status() || known.daemon().is_private()) {
-    return {fleet.skipped("no daemon answers here")};
+    return {fleet.skipped("no daemon responds here")};
   }
   if (listen.ends_with(":0")) return {fleet.skipped("the port is chosen at each start")};
   try {

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "client/doctor/careful_files.h"
 #include "client/doctor/slurm_conf.h"
+#include "client/doctor/untrusted_paths.h"
 #include "client/fleet/slurm.h"
 #include "common/process.h"
 #include "common/run_directory.h"
@@ -37,8 +37,8 @@ fs::path find_slurm_conf() {
 
 std::map<fs::path, std::string> read_files(const fs::path& path) {
   std::map<fs::path, std::string> texts;
-  for (const auto& file : is_pattern(path.string()) ? glob_carefully(path) : std::vector{path}) {
-    texts[file] = read_carefully(file, 64 * mebibyte);
+  for (const auto& file : is_pattern(path.string()) ? glob_untrusted(path) : std::vector{path}) {
+    texts[file] = read_untrusted(file, 64 * mebibyte);
   }
   return texts;
 }
@@ -48,14 +48,14 @@ std::string ask(std::vector<std::string> arguments, Deadline deadline) {
 }
 
 /// Nodes may also join without a line in slurm.conf, which the controller knows.
-void find_role(const SlurmConf& conf, bool controller_answers, Deadline deadline,
-               internal::ExaminedSlurm& slurm) {
+void find_role(const SlurmConf& conf, bool controller_responds, Deadline deadline,
+               internal::SlurmFacts& slurm) {
   const auto in_a_job = environment_variable("SLURMD_NODENAME");
   const auto host = in_a_job.empty() ? short_host_name() : in_a_job;
   auto gpus = gres_gpus_of(conf, host);
   bool knows_nodes = !conf.nodes.empty();
   try {
-    if (!gpus && controller_answers) {
+    if (!gpus && controller_responds) {
       const auto lines = ask({"sinfo", "--all", "--noheader", "--Node",
                               "--format=NodeName=%N NodeHostname=%n Gres=%G"},
                              deadline);
@@ -75,7 +75,7 @@ void find_role(const SlurmConf& conf, bool controller_answers, Deadline deadline
   }
 }
 
-/// Of several lines, newer releases run all and older ones the last. The controller shows which.
+/// Given several Prolog or Epilog lines, newer releases of Slurm run all, and older ones the last.
 void keep_what_runs(google::protobuf::RepeatedPtrField<std::string>& programs, int running) {
   if (running == 1 && programs.size() > 1) programs.DeleteSubrange(0, programs.size() - 1);
 }
@@ -85,7 +85,7 @@ bool is_same_program(const std::string& typed, const std::string& running) {
   return typed == running || (!typed.starts_with('/') && running.ends_with("/" + typed));
 }
 
-Finding compare(internal::ExaminedSlurm& slurm, const internal::SlurmOptions& running) {
+Finding compare(internal::SlurmFacts& slurm, const internal::SlurmOptions& running) {
   auto& options = *slurm.mutable_options();
   keep_what_runs(*options.mutable_prologs(), running.prologs_size());
   keep_what_runs(*options.mutable_epilogs(), running.epilogs_size());
@@ -96,14 +96,14 @@ Finding compare(internal::ExaminedSlurm& slurm, const internal::SlurmOptions& ru
       "give the controller and every node the same slurm.conf, and then: scontrol reconfigure");
 }
 
-Findings without_slurm(internal::ExaminedSlurm& slurm, std::string_view why) {
+Findings without_slurm(internal::SlurmFacts& slurm, std::string_view why) {
   slurm.set_role(v1::DoctorReport::WITHOUT_SLURM);
   return {slurm_topic.skipped(why)};
 }
 
 }  // namespace
 
-Findings examine_slurm(Known& known) {
+Findings diagnose_slurm(NodeFacts& known) {
   auto& slurm = *known.mutable_slurm();
   const auto deadline = deadline_of(known);
   const auto file = find_slurm_conf();
@@ -141,7 +141,7 @@ Findings examine_slurm(Known& known) {
     return {slurm_topic.could_not_tell(
         fmt::format("cannot ask the controller{}: {}",
                     file.empty() ? "" : " whether it runs with " + file.string(), cause),
-        "see whether slurmctld is up, and has this node's MUNGE key: scontrol ping")};
+        "check that slurmctld is up, and has this node's MUNGE key: scontrol ping")};
   }
   find_role(file.empty() ? shown : conf, true, deadline, slurm);
   if (!file.empty()) return {compare(slurm, options_of(shown))};
@@ -165,13 +165,13 @@ std::vector<std::string> differences(const internal::SlurmOptions& file,
   return keys;
 }
 
-Finding without_options(const Known& known, Topic about) {
+Finding without_options(const NodeFacts& known, Topic about) {
   return known.slurm().role() == v1::DoctorReport::WITHOUT_SLURM
              ? about.skipped("no Slurm")
              : about.could_not_tell("Slurm's settings could not be read");
 }
 
-Findings judge_requeue(const Known& known) {
+Findings judge_requeue(const NodeFacts& known) {
   constexpr Topic requeue{"requeue"};
   if (!known.slurm().has_options()) return {without_options(known, requeue)};
   const auto& options = known.slurm().options();

@@ -1,22 +1,22 @@
-/// Slurm's configuration: where it is, whether the controller runs with it, and its requeueing.
+/// Slurm's configuration: where it is, whether the controller uses it, and how it requeues jobs.
 #pragma once
 
-#include "client/doctor/examination.h"
+#include "client/doctor/node_facts.h"
 
 namespace preheat::client::doctor {
 
 /// Fills in `known.slurm`: from slurm.conf, which is what slurmd reads, or else from the
 /// controller.
-[[nodiscard]] Findings examine_slurm(Known& known);
+[[nodiscard]] Findings diagnose_slurm(NodeFacts& known);
 
-/// The keys that the controller has otherwise than the file.
+/// The keys whose values differ between the file and the running controller.
 [[nodiscard]] std::vector<std::string> differences(const internal::SlurmOptions& file,
                                                    const internal::SlurmOptions& running);
 
 /// The finding on a topic that needs Slurm's options, when there are none.
-[[nodiscard]] Finding without_options(const Known& known, Topic about);
+[[nodiscard]] Finding without_options(const NodeFacts& known, Topic about);
 
-[[nodiscard]] Findings judge_requeue(const Known& known);
+[[nodiscard]] Findings judge_requeue(const NodeFacts& known);
 
 /// Where the hooks look for Slurm's commands, unless their script sets a PATH.
 inline constexpr std::string_view hook_path = "/usr/local/bin:/usr/bin:/opt/slurm/bin";

@@ -1,4 +1,4 @@
-/// Reads slurm.conf, and what `scontrol show config` prints, as far as they bear on preheat.
+/// Reads slurm.conf, and what `scontrol show config` prints, for the settings that affect preheat.
 #pragma once
 
 #include <functional>
@@ -18,7 +18,7 @@ struct SlurmConf {
   /// The pairs of each NodeName line.
   std::vector<std::map<std::string, std::string>> nodes;
 
-  /// The one that counts for most keys.
+  /// A key's last value, which is the one that Slurm uses for most keys.
   [[nodiscard]] std::string last(const std::string& key, const std::string& otherwise = "") const;
 };
 

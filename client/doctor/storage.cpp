@@ -15,7 +15,7 @@ namespace {
 
 constexpr Topic storage_topic{"storage"};
 
-/// Where it does not exist yet, the part that does.
+/// For a directory that does not exist yet, looks at its nearest existing parent.
 std::optional<Volume> look_at(const fs::path& directory) {
   // NFS, FUSE, SMB, Ceph, Lustre, GPFS and BeeGFS, by statfs(2)'s numbers.
   constexpr std::array<std::uint32_t, 7> remote{NFS_SUPER_MAGIC, 0x65735546, 0xfe534d42, 0x00c36400,
@@ -29,12 +29,12 @@ std::optional<Volume> look_at(const fs::path& directory) {
   const auto block = static_cast<std::uint64_t>(facts.f_frsize);
   Volume volume{directory, "", facts.f_blocks * block, facts.f_bavail * block};
   if (std::ranges::count(remote, static_cast<std::uint32_t>(facts.f_type)) > 0) {
-    volume.objection = "not local: network storage or FUSE";
+    volume.problem = "not local: network storage or FUSE";
   } else if ((facts.f_flags & (ST_RDONLY | ST_NOEXEC)) != 0) {
-    volume.objection = (facts.f_flags & ST_RDONLY) != 0 ? "read-only" : "mounted noexec";
+    volume.problem = (facts.f_flags & ST_RDONLY) != 0 ? "read-only" : "mounted noexec";
   } else {
-    // A sticky directory will do, so it is a name inside that is judged.
-    volume.objection = objection_to_directory(directory / "preheat-cache");
+    // A sticky directory is acceptable, so a name inside it is checked.
+    volume.problem = objection_to_directory(directory / "preheat-cache");
   }
   return volume;
 }
@@ -68,15 +68,15 @@ Finding judge_placement(const v1::CachePlacement& cache, bool path_leads_there) 
 
 }  // namespace
 
-Finding judge_storage(const Known& known, const std::optional<Volume>& volume) {
+Finding judge_storage(const NodeFacts& known, const std::optional<Volume>& volume) {
   if (known.daemon().has_status()) {
     return judge_placement(known.daemon().status().cache(), volume.has_value());
   }
   if (is_only_a_client(known)) return storage_topic.skipped("no jobs run here");
   if (!volume) return storage_topic.skipped("the daemon chooses it when it starts");
-  if (!volume->objection.empty()) {
-    return storage_topic.fault(
-        fmt::format("cannot use {}: {}", volume->directory, volume->objection), another_place());
+  if (!volume->problem.empty()) {
+    return storage_topic.fault(fmt::format("cannot use {}: {}", volume->directory, volume->problem),
+                               another_place());
   }
   const auto reserve = known.config().has_reserve_bytes()
                            ? known.config().reserve_bytes()
@@ -89,7 +89,7 @@ Finding judge_storage(const Known& known, const std::optional<Volume>& volume) {
       "make room there, or lower reserve under [cache]");
 }
 
-Findings examine_storage(Known& known) {
+Findings diagnose_storage(NodeFacts& known) {
   const auto& daemon = known.daemon();
   std::error_code error;
   fs::path directory;
@@ -98,7 +98,7 @@ Findings examine_storage(Known& known) {
     if (fs::equivalent(cache.path(), cache.directory(), error)) directory = cache.directory();
   } else if (!known.config().local_dir().empty()) {
     directory = known.config().local_dir();
-  } else if (!daemon.run_dir().empty() && daemon.objection().empty()) {
+  } else if (!daemon.run_dir().empty() && daemon.problem().empty()) {
     directory = fs::read_symlink(fs::path(daemon.run_dir()) / "cache", error).parent_path();
   }
   const bool looks = !directory.empty() && !is_only_a_client(known);

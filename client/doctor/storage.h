@@ -3,22 +3,22 @@
 
 #include <optional>
 
-#include "client/doctor/examination.h"
+#include "client/doctor/node_facts.h"
 
 namespace preheat::client::doctor {
 
-/// A directory as the doctor sees it, which is also how jobs do.
+/// A directory as seen from the doctor's mount namespace, which jobs share.
 struct Volume {
   std::string directory;
   /// Why the caches cannot be there.
-  std::string objection;
+  std::string problem;
   std::uint64_t capacity_bytes = 0;
   std::uint64_t free_bytes = 0;
 };
 
-[[nodiscard]] Findings examine_storage(Known& known);
+[[nodiscard]] Findings diagnose_storage(NodeFacts& known);
 
 /// `volume` is absent when the jobs' path leads nowhere, and no other directory is named.
-[[nodiscard]] Finding judge_storage(const Known& known, const std::optional<Volume>& volume);
+[[nodiscard]] Finding judge_storage(const NodeFacts& known, const std::optional<Volume>& volume);
 
 }  // namespace preheat::client::doctor

@@ -6,7 +6,7 @@
 
 #include <csignal>
 
-#include "client/doctor/careful_files.h"
+#include "client/doctor/untrusted_paths.h"
 #include "client/rpc/connection.h"
 #include "common/digest.h"
 #include "common/store_template.h"
@@ -32,7 +32,7 @@ StoreDirectory look_at_store(const fs::path& path) {
   return {.path = path, .error = error, .owner = facts.st_uid, .mode = facts.st_mode & 07777};
 }
 
-/// A full quota shows only when bytes are synced. Should we die, the store removes old drafts.
+/// A full quota shows only when bytes are synced. The store removes a draft that we leave.
 std::string try_writing(const fs::path& directory) {
   std::signal(SIGXFSZ, SIG_IGN);
   const auto draft = directory / ("draft." + random_name());
@@ -40,20 +40,21 @@ std::string try_writing(const fs::path& directory) {
   const std::string block(4096, 'p');
   const bool worked =
       file && write(file.get(), block.data(), block.size()) >= 0 && fsync(file.get()) == 0;
-  auto refusal = worked ? "" : describe_errno(errno);
+  auto write_error = worked ? "" : describe_errno(errno);
   if (file) unlink(draft.c_str());
-  return refusal;
+  return write_error;
 }
 
 StoreDirectory try_own_directory(const fs::path& path) {
   auto directory = look_at_store(path);
-  if (directory.error == 0 && directory.owner == geteuid()) directory.refusal = try_writing(path);
+  if (directory.error == 0 && directory.owner == geteuid())
+    directory.write_error = try_writing(path);
   if (directory.error != ENOENT) return directory;
   auto above = path.parent_path();
   while (above.has_relative_path() && look_at_store(above).error == ENOENT)
     above = above.parent_path();
   if (access(above.c_str(), W_OK | X_OK) != 0) {
-    directory.refusal = fmt::format("{}: {}", above.string(), describe_errno(errno));
+    directory.write_error = fmt::format("{}: {}", above.string(), describe_errno(errno));
   }
   return directory;
 }
@@ -63,14 +64,14 @@ Finding look_as_root(const std::string& store) {
   if (common.empty()) {
     return store_topic.skipped(store + " is each user's own, so run preheat doctor as a user");
   }
-  const Caution caution(common);
+  const DroppedFileRights rights(common);
   auto directory = look_at_store(common);
   // Others may have no right to list it, and then it is not known to be empty.
   if (std::error_code error; directory.error == 0) directory.is_empty = fs::is_empty(common, error);
   return judge_common_directory(directory);
 }
 
-std::optional<Finding> ask_about_attempts(const Known& known) {
+std::optional<Finding> ask_about_attempts(const NodeFacts& known) {
   if (!known.daemon().has_status()) return std::nullopt;
   v1::ListCachesRequest request;
   request.mutable_owner()->set_all(true);
@@ -80,7 +81,7 @@ std::optional<Finding> ask_about_attempts(const Known& known) {
                               .call<v1::ListCachesResponse>(request, deadline_of(known)));
   } catch (const Error& error) {
     return store_topic.could_not_tell(
-        fmt::format("cannot ask how sharing has gone: {}", error.what()));
+        fmt::format("cannot get the daemon's sharing errors: {}", error.what()));
   }
 }
 
@@ -122,16 +123,16 @@ Finding judge_common_directory(const StoreDirectory& directory) {
 Finding judge_own_directory(const StoreDirectory& directory, uid_t user) {
   const auto& path = directory.path;
   if (directory.error == ENOENT) {
-    if (directory.refusal.empty())
+    if (directory.write_error.empty())
       return store_topic.ok(path + " can be made when you first publish");
     return store_topic.fault(
-        fmt::format("you cannot make {}: {}", path, directory.refusal),
-        "have the shared file system mounted, and the directory above of mode 1777");
+        fmt::format("you cannot make {}: {}", path, directory.write_error),
+        "have the shared file system mounted, and the parent directory set to mode 1777");
   }
   if (directory.error != 0) {
     return store_topic.fault(
         fmt::format("{}: {}", path, describe_errno(directory.error)),
-        "see that its file system is mounted, and that it is a directory of yours");
+        "check that its file system is mounted, and that it is a directory of yours");
   }
   if (directory.owner != user) {
     return store_topic.fault(
@@ -142,9 +143,9 @@ Finding judge_own_directory(const StoreDirectory& directory, uid_t user) {
     return store_topic.fault(fmt::format("others can write to {}, and so it is not used", path),
                              "chmod 700 " + path);
   }
-  if (directory.refusal.empty()) return store_topic.ok(path + " is yours alone, and takes a file");
-  return store_topic.fault(fmt::format("cannot write to {}: {}", path, directory.refusal),
-                           "see to its mode, your quota, and that it is not mounted read-only");
+  if (directory.write_error.empty()) return store_topic.ok(path + " is private and writable");
+  return store_topic.fault(fmt::format("cannot write to {}: {}", path, directory.write_error),
+                           "check its mode, your quota, and that it is not mounted read-only");
 }
 
 std::optional<Finding> judge_attempts(const v1::ListCachesResponse& caches) {
@@ -160,7 +161,7 @@ std::optional<Finding> judge_attempts(const v1::ListCachesResponse& caches) {
       fmt::format("remove that cause, and then: preheat cache sync --user {}", first->uid()));
 }
 
-Findings examine_store(Known& known) {
+Findings diagnose_store(NodeFacts& known) {
   const bool has_status = known.daemon().has_status();
   if (!has_status && !known.config().is_known())
     return {store_topic.could_not_tell(config_is_unknown)};

@@ -1,11 +1,11 @@
-/// The shared store. A user tries their own directory; root looks only at what is above users'.
+/// The shared store. A user's own directory is tested; root tests only its parent.
 #pragma once
 
 #include <sys/types.h>
 
 #include <optional>
 
-#include "client/doctor/examination.h"
+#include "client/doctor/node_facts.h"
 #include "common/file.h"
 
 namespace preheat::client::doctor {
@@ -16,19 +16,19 @@ struct StoreDirectory {
   int error = 0;
   uid_t owner = 0;
   mode_t mode = 0;
-  /// Why the caller can make no file in it, or no directory in its place. Not tried by root.
-  std::string refusal;
+  /// Why the caller cannot create a file in it, or the directory itself. Root does not try.
+  std::string write_error;
   bool is_empty = false;
 };
 
-[[nodiscard]] Findings examine_store(Known& known);
+[[nodiscard]] Findings diagnose_store(NodeFacts& known);
 
-/// The directory in a template that is the same for all users. Empty for one below their homes.
+/// The directory in a template that is the same for all users. Empty for one under {home}.
 [[nodiscard]] fs::path common_part_of(std::string_view store);
 
 [[nodiscard]] Finding judge_common_directory(const StoreDirectory& directory);
 [[nodiscard]] Finding judge_own_directory(const StoreDirectory& directory, uid_t user);
-/// What the daemon's own attempts have met, if anything.
+/// The failures of the daemon's own last uses of the store, if any.
 [[nodiscard]] std::optional<Finding> judge_attempts(const v1::ListCachesResponse& caches);
 
 }  // namespace preheat::client::doctor

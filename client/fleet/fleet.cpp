@@ -39,18 +39,18 @@ class Directory {
       try {
         if (slurm_is_installed()) slurm_nodes_ = list_slurm_nodes(deadline);
       } catch (const Error& error) {
-        slurm_trouble_ = fmt::format(" ({})", error.what());
+        slurm_error_ = fmt::format(" ({})", error.what());
       }
     });
     const auto found = slurm_nodes_.find(lower_case(name));
-    if (found == slurm_nodes_.end()) fail(Fault::unavailable, "unknown name{}", slurm_trouble_);
+    if (found == slurm_nodes_.end()) fail(Fault::unavailable, "unknown name{}", slurm_error_);
     return found->second.address;
   }
 
   const Route& route_;
   std::once_flag asked_slurm_;
   SlurmNodes slurm_nodes_;
-  std::string slurm_trouble_;
+  std::string slurm_error_;
 };
 
 v1::Unanswered unanswered_for(const std::string& node, const Error& error) {
@@ -116,7 +116,7 @@ std::vector<v1::Unanswered> Fleet::visit(const Visitor& visitor) const {
   // Counted from here, so that dead nodes late in the list do not add to the wait.
   const auto common_deadline = after(timeout_);
   const auto route = find_route(route_flags_);
-  // A missing munged is then told once, and not for each node.
+  // A missing munged is then reported once, and not for each node.
   std::ignore = encode_credential(v1::Warrant(), "", route.munge_socket);
 
   Directory directory(route);

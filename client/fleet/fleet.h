@@ -1,4 +1,4 @@
-/// Puts one question to every node that `-w` names.
+/// Sends one request to every node that `-w` names.
 #pragma once
 
 #include <functional>
@@ -38,8 +38,8 @@ class Fleet {
   [[nodiscard]] const std::vector<std::string>& hosts() const { return hosts_; }
   void set_hosts(std::vector<std::string> hosts) { hosts_ = std::move(hosts); }
 
-  /// A node must be reached within the time-out, and then has `working_time` more for its answer.
-  /// Throws only for trouble on this side, which would be the same for every node.
+  /// A node must be reached within the time-out, and then has `working_time` more to respond.
+  /// Throws only for a local error, which would be the same for every node.
   template <typename Response>
   [[nodiscard]] Answers<Response> ask(const google::protobuf::Message& request,
                                       Clock::duration working_time = {}) const {

@@ -13,20 +13,20 @@ namespace {
 
 struct Group {
   std::string text;
-  int gravity = 0;
+  int severity = 0;
   std::vector<std::string> nodes;
 };
 
-std::vector<Group> group(const std::vector<NodeText>& answers) {
+std::vector<Group> group(const std::vector<NodeText>& texts) {
   std::vector<Group> groups;
   std::map<std::string_view, std::size_t> places;
-  for (const auto& answer : answers) {
-    const auto [place, is_new] = places.emplace(answer.text, groups.size());
-    if (is_new) groups.push_back({answer.text, answer.gravity, {}});
-    groups[place->second].nodes.push_back(answer.node);
+  for (const auto& entry : texts) {
+    const auto [place, is_new] = places.emplace(entry.text, groups.size());
+    if (is_new) groups.push_back({entry.text, entry.severity, {}});
+    groups[place->second].nodes.push_back(entry.node);
   }
   std::ranges::stable_sort(
-      groups, {}, [](const Group& each) { return std::pair(-each.gravity, each.nodes.size()); });
+      groups, {}, [](const Group& each) { return std::pair(-each.severity, each.nodes.size()); });
   return groups;
 }
 
@@ -37,9 +37,9 @@ std::string describe_nodes(const std::vector<std::string>& nodes) {
                            : fmt::format("{} ({} nodes)", fold_hosts(nodes), nodes.size());
 }
 
-std::string render_folded(const std::vector<NodeText>& answers) {
+std::string render_folded(const std::vector<NodeText>& texts) {
   std::string text;
-  for (const auto& each : group(answers)) {
+  for (const auto& each : group(texts)) {
     text += describe_nodes(each.nodes) + "\n";
     for (const auto line : split(each.text, "\n")) text += "  " + printable(line) + "\n";
   }

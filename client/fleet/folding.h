@@ -1,4 +1,4 @@
-/// Many nodes' answers, for people: equal ones together, and the unusual ones first.
+/// Groups many nodes' responses as text: equal ones together, and the unusual ones first.
 #pragma once
 
 #include <string>
@@ -12,11 +12,11 @@ struct NodeText {
   std::string node;
   /// Lines that do not name the node.
   std::string text;
-  /// Graver ones come first, however many nodes share them.
-  int gravity = 0;
+  /// More severe ones come first, however many nodes share them.
+  int severity = 0;
 };
 
-/// Each distinct text under its host list: the gravest first, then the rarest.
+/// Each distinct text under its host list: the most severe first, then the rarest.
 [[nodiscard]] std::string render_folded(const std::vector<NodeText>& answers);
 
 /// A line for each distinct reason.

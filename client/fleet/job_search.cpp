@@ -82,9 +82,9 @@ std::string render_on_many_nodes(const std::vector<const v1::Job*>& records) {
     texts.push_back({record->node(), join(lines, "\n"), gravity_of(record->verdict())});
     nodes.push_back(record->node());
   }
-  auto whole = *latest;
-  whole.set_node(describe_nodes(nodes));
-  const auto heading = render_job(whole);
+  auto combined = *latest;
+  combined.set_node(describe_nodes(nodes));
+  const auto heading = render_job(combined);
   return heading.substr(0, heading.find('\n') + 1) + render_folded(texts) +
          printable(fmt::format("Last to start was {}: {}", latest->node(),
                                describe_job(*latest).back())) +

@@ -9,7 +9,7 @@ namespace preheat::client {
 /// socket, so a job that ran here alone needs neither Slurm nor the TCP listener.
 [[nodiscard]] v1::JobReport find_job(const std::string& id, Fleet fleet);
 
-/// Each job in turn, with the nodes on which it fared alike folded together.
+/// Each job in turn, with the nodes that have equal records grouped together.
 [[nodiscard]] std::string render_job_report(const v1::JobReport& report);
 
 }  // namespace preheat::client

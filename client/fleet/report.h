@@ -1,4 +1,4 @@
-/// Prints what many nodes answered: whole as JSON, or else folded.
+/// Prints many nodes' responses: in full as JSON, or else as text with equal ones grouped.
 #pragma once
 
 #include "client/fleet/fleet.h"
@@ -8,22 +8,22 @@
 
 namespace preheat::client {
 
-/// Into the field of FleetReport.Node that has the answer's type.
-void add_answer(v1::FleetReport& report, const std::string& node,
-                const google::protobuf::Message& answer);
+/// Into the field of FleetReport.Node that has the response's type.
+void add_response(v1::FleetReport& report, const std::string& node,
+                  const google::protobuf::Message& response);
 
-/// `render` makes the text for the nodes that answered. The others come before it.
+/// `render` makes the text for the nodes that responded. The others come before it.
 template <typename Response, typename Render>
 void print_answers(const Printer& printer, const Answers<Response>& answers, Render render) {
   v1::FleetReport report;
-  for (const auto& [node, response] : answers.answered) add_answer(report, node, response);
+  for (const auto& [node, response] : answers.answered) add_response(report, node, response);
   report.mutable_unanswered()->Add(answers.unanswered.begin(), answers.unanswered.end());
   printer.print(
       report, [&](const auto&) { return render_unanswered(answers.unanswered) + render(answers); });
 }
 
 /// Asks this node, or each node of a named fleet, and folds the texts that `render` makes of single
-/// answers. Gives the exit status.
+/// responses. Returns the exit status.
 template <typename Response, typename Render>
 [[nodiscard]] int ask_and_print(const Fleet& fleet, const Printer& printer,
                                 const google::protobuf::Message& request,

@@ -75,18 +75,18 @@ std::vector<SlurmJob> find_slurm_jobs(const std::string& id, Deadline deadline) 
       {"squeue", "--all", "--noheader", "--states=all", "--jobs=" + id, "--format=%A|%N"},
       {"sacct", "--allusers", "--noheader", "--allocations", "--parsable2", "--jobs=" + id,
        "--format=JobIDRaw,NodeList"}};
-  std::vector<std::string> troubles;
+  std::vector<std::string> errors;
   for (const auto& command : commands) {
     try {
       auto jobs = parse_slurm_jobs(ask_slurm(command, deadline));
       if (!jobs.empty()) return jobs;
-      troubles.push_back(command[0] + " does not list it");
+      errors.push_back(command[0] + " does not list it");
     } catch (const Error& error) {
-      troubles.emplace_back(error.what());
+      errors.emplace_back(error.what());
     }
   }
   fail(Fault::not_found, "cannot find job {}'s nodes ({}); name them with -w", id,
-       join(troubles, "; "));
+       join(errors, "; "));
 }
 
 }  // namespace preheat::client

@@ -1,5 +1,5 @@
-/// Decides whether a node is drained or resumed. All that it knows of the past is Slurm's own drain
-/// reasons, so a diskless node's reboot changes nothing.
+/// Decides whether a node is drained or resumed. Its only state is Slurm's own drain reasons, so it
+/// survives a diskless node's reboot.
 #pragma once
 
 #include <span>
@@ -25,7 +25,7 @@ constexpr std::string_view node_format = "%N|%T|%E";
 /// Each node once, however many partitions it is in.
 [[nodiscard]] std::vector<NodeState> parse_nodes(std::string_view sinfo);
 
-/// Slowness of the CPU or a host link never does: other jobs may have caused it.
+/// False for a slow CPU or host link, since other jobs may have caused that.
 [[nodiscard]] bool calls_for_drain(const v1::Verdict& verdict, const v1::DrainPolicy& policy);
 [[nodiscard]] std::string drain_reason(const v1::Verdict& verdict);
 
@@ -34,7 +34,7 @@ constexpr std::string_view node_format = "%N|%T|%E";
 [[nodiscard]] long room_under_cap(std::span<const NodeState> cluster,
                                   const v1::DrainPolicy& policy);
 
-/// A wrong answer or a hang may come and go, so a pass does not undo those: an operator does.
+/// A wrong answer or a hang may be intermittent, so only an operator resumes after those.
 [[nodiscard]] bool may_resume(const NodeState& node);
 /// Whether every device was measured just now, and passed.
 [[nodiscard]] bool proves_health(const v1::Verdict& verdict);

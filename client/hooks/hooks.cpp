@@ -16,8 +16,8 @@ namespace {
 using namespace std::chrono_literals;
 
 /// A daemon that has not even said how long it needs by then counts as hung.
-constexpr auto first_answer_time = 1500ms;
-constexpr auto slurm_time = 15s;
+constexpr auto first_response_timeout = 1500ms;
+constexpr auto slurm_timeout = 15s;
 
 std::uint32_t number_from(const char* variable) {
   const auto number = parse_number<std::uint32_t>(environment_variable(variable));
@@ -86,7 +86,7 @@ std::string this_job() { return "job " + printable(environment_variable("SLURM_J
 
 int run_prolog() noexcept {
   const auto consequence = this_job() + " starts without preheat";
-  return guarded("prolog", consequence, first_answer_time, [&](Watchdog& watchdog) {
+  return guarded("prolog", consequence, first_response_timeout, [&](Watchdog& watchdog) {
     v1::StartSlurmJobRequest request;
     const auto& job = *request.mutable_job() = job_from_environment();
     const auto run_directory = run_directories().front();
@@ -97,13 +97,13 @@ int run_prolog() noexcept {
 
     v1::StartSlurmJobResponse response;
     Connection::local(run_directory).stream(request, response, Deadline::max(), [&] {
-      watchdog.reset(after(Seconds(response.expected_seconds()) + first_answer_time),
-                     consequence + ": preheatd took longer than it said");
+      watchdog.reset(after(Seconds(response.expected_seconds()) + first_response_timeout),
+                     consequence + ": preheatd timed out");
     });
     if (!should_drain(response.verdict(), response.drain())) return 0;
-    watchdog.reset(after(slurm_time + 2s),
-                   this_job() + " starts on a faulty node: Slurm does not answer");
-    if (!SlurmControl(after(slurm_time)).drain(response.verdict(), response.drain())) return 0;
+    watchdog.reset(after(slurm_timeout + 2s),
+                   this_job() + " starts on a faulty node: Slurm does not respond");
+    if (!SlurmControl(after(slurm_timeout)).drain(response.verdict(), response.drain())) return 0;
     fmt::print("drained\n");
     return 1;
   });
@@ -113,7 +113,7 @@ int run_epilog() noexcept {
   return guarded("epilog", "the end of " + this_job() + " is recorded later", 5s, [](Watchdog&) {
     v1::FinishJobRequest request;
     request.set_job_id(std::to_string(number_from("SLURM_JOB_ID")));
-    // First, since their absence tells a daemon that is away that the job is over.
+    // First, since their absence tells a daemon that is not running that the job is over.
     fs::remove(job_file(request.job_id(), ".offer"));
     if (!fs::remove(job_file(request.job_id(), ".slurm"))) return 0;  // No prolog ran here.
     try {

@@ -1,4 +1,4 @@
-/// What the hooks ask of Slurm about this node, through Slurm's own commands.
+/// Queries, drains and resumes this node, through Slurm's own commands.
 #pragma once
 
 #include <string>
@@ -9,7 +9,7 @@
 
 namespace preheat::client {
 
-/// Every method throws when Slurm fails or does not answer by the deadline.
+/// Every method throws when Slurm fails or times out.
 class SlurmControl {
  public:
   /// The node's name is Slurm's, from the hook's environment.

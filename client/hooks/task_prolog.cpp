@@ -56,10 +56,10 @@ int run_task_prolog() noexcept {
     const bool is_reachable = access(fs::path(job.notes_file()).parent_path().c_str(), W_OK) == 0;
     const bool succeeded = is_reachable || job.notes_file().empty();
     if (!is_reachable) job.Clear();
-    const auto applied = apply_offer(job, environment);
+    const auto applied = apply_job_environment(job, environment);
     write_all(STDOUT_FILENO, task_prolog_lines(environment, applied.environment), "the output");
     if (environment.contains("SLURMD_NODENAME")) record_task_prolog_run(run_directory, succeeded);
-    leave_notes(job, applied.notes);
+    append_notes(job, applied.notes);
   } catch (const std::exception&) {
     // The task starts with what it has.
   }

@@ -1,4 +1,4 @@
-/// Slurm's TaskProlog. It makes no call: it reads what the prolog had the daemon prepare.
+/// Slurm's TaskProlog. It makes no RPC: it reads the job environment from a file.
 #pragma once
 
 #include <string>

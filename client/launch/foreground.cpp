@@ -28,7 +28,7 @@ Ending Foreground::run(std::vector<std::string> command, const Environment& envi
   const pid_t child = fork();
   if (child < 0) fail_errno("cannot start {}", vectors.arguments()[0]);
   if (child == 0) {
-    prctl(PR_SET_PDEATHSIG, SIGKILL);  // Or it would use the caches with nobody guarding them.
+    prctl(PR_SET_PDEATHSIG, SIGKILL);  // Or its caches could be evicted while it runs.
     if (ignored_children_) std::signal(SIGCHLD, SIG_IGN);
     sigprocmask(SIG_SETMASK, &original_mask_, nullptr);
     execvpe(vectors.arguments()[0], vectors.arguments(), vectors.environment());

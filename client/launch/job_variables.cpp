@@ -102,26 +102,26 @@ bool spans_nodes(const Environment& environment) {
          has_remote_ranks("WORLD_SIZE", "LOCAL_WORLD_SIZE");
 }
 
-JobVariables apply_offer(const v1::JobEnvironment& offer, Environment environment) {
+JobVariables apply_job_environment(const v1::JobEnvironment& prepared, Environment environment) {
   JobVariables job{std::move(environment), ""};
   withdraw(job.environment);
-  if (!offer.job_id().empty()) job.environment["PREHEAT_JOB_ID"] = offer.job_id();
-  if (offer.user_directory().empty()) return job;
+  if (!prepared.job_id().empty()) job.environment["PREHEAT_JOB_ID"] = prepared.job_id();
+  if (prepared.user_directory().empty()) return job;
   if (is_on(job.environment, "PREHEAT_DISABLE"))
     return {std::move(job.environment), "OPTED_OUT *\n"};
 
   std::set<std::string> listed;
-  for (const auto& tool : offer.tools()) apply_tool(tool, job, listed);
+  for (const auto& tool : prepared.tools()) apply_tool(tool, job, listed);
   if (!is_on(job.environment, "PREHEAT_NO_BIND"))
-    bind_into_containers(offer.user_directory(), job.environment, listed);
-  job.environment["PREHEAT_CACHE_DIR"] = offer.user_directory();
+    bind_into_containers(prepared.user_directory(), job.environment, listed);
+  job.environment["PREHEAT_CACHE_DIR"] = prepared.user_directory();
   job.environment["PREHEAT_VARIABLES"] = join(std::vector(listed.begin(), listed.end()), " ");
 
   return job;
 }
 
-void leave_notes(const v1::JobEnvironment& offer, const std::string& notes) {
-  const auto& file = offer.notes_file();
+void append_notes(const v1::JobEnvironment& prepared, const std::string& notes) {
+  const auto& file = prepared.notes_file();
   if (notes.empty() || try_read_file(file).value_or("").find(notes) != std::string::npos) return;
   write_all(open_file(file, O_WRONLY | O_CREAT | O_APPEND).get(), notes, file);
 }

@@ -1,4 +1,4 @@
-/// Applies the daemon's offer of caches to a job's own environment.
+/// Merges the job environment that the daemon prepared into a job's own variables.
 #pragma once
 
 #include <string>
@@ -14,13 +14,15 @@ struct JobVariables {
   std::string notes;
 };
 
-/// First withdraws what an outer job or an earlier step of ours set, which PREHEAT_VARIABLES lists,
-/// so an empty offer does only that. A variable that the user set wins. The job steers the rest
-/// with PREHEAT_DISABLE, PREHEAT_WITH, PREHEAT_WITHOUT, PREHEAT_MULTI_NODE and PREHEAT_NO_BIND.
-[[nodiscard]] JobVariables apply_offer(const v1::JobEnvironment& offer, Environment environment);
+/// First unsets what preheat set for an outer job or an earlier step, which PREHEAT_VARIABLES
+/// lists. If `prepared` is empty, that is all. A variable that the user set wins. The job steers
+/// the rest with PREHEAT_DISABLE, PREHEAT_WITH, PREHEAT_WITHOUT, PREHEAT_MULTI_NODE and
+/// PREHEAT_NO_BIND.
+[[nodiscard]] JobVariables apply_job_environment(const v1::JobEnvironment& prepared,
+                                                 Environment environment);
 
-/// Adds to the job's notes file, unless another task has said the same.
-void leave_notes(const v1::JobEnvironment& offer, const std::string& notes);
+/// Adds to the job's notes file, unless another task has added the same lines.
+void append_notes(const v1::JobEnvironment& prepared, const std::string& notes);
 
 /// Whether a launcher's variables say that the job has ranks on other nodes.
 [[nodiscard]] bool spans_nodes(const Environment& environment);

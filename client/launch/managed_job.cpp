@@ -21,7 +21,7 @@ ManagedJob::ManagedJob(Environment environment) : environment_(std::move(environ
     start();
   } catch (const std::exception& error) {
     unmanaged_reason_ = error.what();
-    environment_ = apply_offer({}, environment_).environment;
+    environment_ = apply_job_environment({}, environment_).environment;
   }
   delay_seconds_ = seconds_since(began);
   if (!unmanaged_reason_.empty()) remark("running without managed caches: " + unmanaged_reason_);
@@ -33,12 +33,12 @@ void ManagedJob::start() {
   connection_ = wants_caches ? connect_or_start_daemon() : connect_to_this_node();
   const auto response =
       connection_->call<v1::StartJobResponse>(v1::StartJobRequest(), after(start_time_limit));
-  const auto& offer = response.environment();
-  id_ = offer.job_id();
-  unmanaged_reason_ = offer.unmanaged_reason();
+  const auto& prepared = response.environment();
+  id_ = prepared.job_id();
+  unmanaged_reason_ = prepared.unmanaged_reason();
   sync_before_exit_ = response.sync_before_exit();
-  auto applied = apply_offer(offer, environment_);
-  leave_notes(offer, applied.notes);
+  auto applied = apply_job_environment(prepared, environment_);
+  append_notes(prepared, applied.notes);
   environment_ = std::move(applied.environment);
 }
 

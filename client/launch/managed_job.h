@@ -1,4 +1,4 @@
-/// A job of this process, with managed caches if they can be had.
+/// Registers this process as a job, with managed caches if they are available.
 #pragma once
 
 #include <optional>
@@ -8,7 +8,7 @@
 
 namespace preheat::client {
 
-/// Nothing here throws for a fault of preheat's: the job then runs unmanaged, and a line says why.
+/// Nothing here throws when preheat fails: the job then runs unmanaged, and a warning says why.
 class ManagedJob {
  public:
   /// Starts a private daemon if the node has none. `environment` is the job's own so far.
@@ -16,7 +16,7 @@ class ManagedJob {
 
   /// With the caches' variables.
   [[nodiscard]] const Environment& environment() const { return environment_; }
-  /// Empty when the job has no managed caches.
+  /// Empty when the job has managed caches.
   [[nodiscard]] const std::string& unmanaged_reason() const { return unmanaged_reason_; }
 
   /// What the job did, if the daemon can tell.

@@ -27,7 +27,7 @@ std::optional<Connection> try_connecting(const fs::path& run_directory) {
 std::string last_line_of(const fs::path& file) {
   const auto text = try_read_file(file).value_or("");
   const auto lines = split(text, "\n");
-  return lines.empty() ? "it said nothing" : std::string(lines.back());
+  return lines.empty() ? "its log is empty" : std::string(lines.back());
 }
 
 Launch daemon_launch(const fs::path& run_directory, const Descriptor& log) {
@@ -62,11 +62,11 @@ Connection start_daemon(const fs::path& run_directory) {
       return std::move(*connection);
     }
     if (daemon && !daemon->wait(Clock::now())) continue;
-    // One that is on its way out holds the directories a moment longer.
-    if (const auto last_words = last_line_of(log_file);
-        daemon && (last_words.find("another preheatd") == std::string::npos ||
-                   Clock::now() + 4s > deadline)) {
-      fail(Fault::unavailable, "{}", last_words);
+    // A daemon that is exiting holds the directories a moment longer.
+    if (const auto last_line = last_line_of(log_file);
+        daemon &&
+        (last_line.find("another preheatd") == std::string::npos || Clock::now() + 4s > deadline)) {
+      fail(Fault::unavailable, "{}", last_line);
     }
     const auto log = open_file(log_file, O_WRONLY | O_CREAT | O_TRUNC | O_APPEND | O_NOFOLLOW);
     daemon.emplace(daemon_launch(run_directory, log));

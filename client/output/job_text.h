@@ -1,4 +1,4 @@
-/// What a job hit, compiled and waited for, for people.
+/// A job's cache hits, misses and start delay, as text.
 #pragma once
 
 #include <string>

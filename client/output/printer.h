@@ -1,4 +1,4 @@
-/// Prints a command's answer to stdout, for people or as JSON.
+/// Prints a command's result to stdout, for people or as JSON.
 #pragma once
 
 #include <string>

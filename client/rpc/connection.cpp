@@ -52,7 +52,7 @@ std::shared_ptr<grpc::Channel> channel_to(const std::string& name, const Endpoin
   grpc::ChannelArguments arguments;
   arguments.SetMaxReceiveMessageSize(largest_response);
   arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);  // Login nodes often have $https_proxy.
-  arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);     // A warrant is good once.
+  arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);     // A credential is valid once.
   arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
   arguments.SetInt(GRPC_ARG_ENABLE_CHANNELZ, 0);
   auto credentials = grpc::InsecureChannelCredentials();
@@ -116,7 +116,7 @@ Connection Connection::local(const fs::path& run_directory) {
     }
     fail_errno("cannot reach preheatd at {}", path);
   }
-  // A daemon says from where jobs load code, so a stranger's is not to be believed.
+  // A daemon says from where jobs load code, so another user's must not be trusted.
   ucred peer{};
   socklen_t size = sizeof peer;
   if (getsockopt(link.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0 ||

@@ -1,4 +1,4 @@
-/// The way to a node's daemon. Only this unit of the client sees gRPC.
+/// A connection to a node's daemon. Only this unit of the client sees gRPC.
 #pragma once
 
 #include <functional>
@@ -18,13 +18,13 @@ class Channel;
 
 namespace preheat::client {
 
-/// Nothing listens there, as opposed to a daemon that fails or does not answer.
+/// Nothing listens there, as opposed to a daemon that fails or times out.
 class NoDaemon : public Error {
  public:
   explicit NoDaemon(const std::string& message) : Error(Fault::unavailable, message) {}
 };
 
-/// A call throws the Error that the daemon reported, or one that says why there was no answer.
+/// A call throws the Error that the daemon reported, or one that says why there was no response.
 class Connection {
  public:
   /// Through the socket in a run directory, whose owner must be root or this user. Throws NoDaemon.
@@ -53,7 +53,7 @@ class Connection {
 
   std::shared_ptr<grpc::Channel> channel_;
   std::string name_;
-  /// Set when each call needs one.
+  /// Makes a call's MUNGE credential. Unset for a local connection.
   std::function<std::string(const google::protobuf::Message&)> credential_for_;
 };
 

@@ -11,7 +11,7 @@ namespace preheat::client {
 
 struct Route {
   std::uint16_t port = 0;
-  /// The certificates that vouch for the daemons, as PEM. Empty for no TLS.
+  /// The certificates that sign the daemons' own, as PEM. Empty for no TLS.
   std::string tls_authority;
   /// Empty for MUNGE's default.
   std::string munge_socket;

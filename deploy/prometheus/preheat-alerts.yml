@@ -136,7 +136,7 @@ groups:
           runbook_url: docs/monitoring.md#preheatstorefailing
 
       # One user's full quota is no fault of the node's. The wait is longer than the cluster's
-      # alert takes, which then stands for all.
+      # alert takes, which then replaces this one.
       - alert: PreheatStoreFailingOnNode
         expr: >
           preheat_store_failing_users >= 2
@@ -190,7 +190,7 @@ groups:
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: preheat holds over a tenth of jobs up for more than 5 s.
+          summary: preheat delays over a tenth of jobs by more than 5 s.
           runbook_url: docs/monitoring.md#preheatjobsdelayed
 
   - name: preheat-daemon
@@ -203,7 +203,7 @@ groups:
         for: 10m
         labels: {severity: critical}
         annotations:
-          summary: preheatd does not answer on {{ $value }} nodes.
+          summary: preheatd does not respond on {{ $value }} nodes.
           runbook_url: docs/monitoring.md#preheatmanydaemonsdown
 
       # Long enough for a reboot.
@@ -214,7 +214,7 @@ groups:
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: preheatd on {{ $labels.instance }} does not answer.
+          summary: preheatd on {{ $labels.instance }} does not respond.
           runbook_url: docs/monitoring.md#preheatdaemondown
 
       - alert: PreheatNotScraped

@@ -124,7 +124,7 @@ def test_an_upgrade_respects_a_disabled_unit_and_spares_a_daemon_with_a_bad_file
     machine.run(NEXT_RELEASE)
     pid = machine.unit("MainPID")
     machine.write("/etc/preheat/preheat.toml", "mistake = 1\n")
-    assert "mend the configuration" in machine.run("dpkg --force-confold -i /tmp/next.deb").stderr
+    assert "fix the configuration" in machine.run("dpkg --force-confold -i /tmp/next.deb").stderr
     assert machine.unit("MainPID") == pid
     machine.write("/etc/preheat/preheat.toml", "")
     machine.run("systemctl disable --now preheatd; dpkg --force-confold -i /tmp/next.deb")

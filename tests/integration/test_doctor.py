@@ -193,6 +193,6 @@ def test_a_network_file_system_that_hangs(make_node, installation, workspace, ho
         with nfs.hung():
             slurm_conf = f"{nfs.path}/slurm.conf" if holds_slurm_conf else os.devnull
             found = doctor(node, "3s", env={"SLURM_CONF": slurm_conf})
-    assert "the shared store does not answer" in found.fault("store")
-    assert "does not answer" in found.fault("storage")
+    assert "the shared store does not respond" in found.fault("store")
+    assert "does not respond" in found.fault("storage")
     assert ("slurm" in found.topics("COULD_NOT_TELL")) == holds_slurm_conf

@@ -1,7 +1,7 @@
 #include "client/binaries/warm/cache_contents.h"
 
 #include "client/binaries/extent.h"
-#include "client/binaries/survey.h"
+#include "client/binaries/scan.h"
 #include "common/cuda_cache.h"
 #include "common/error.h"
 
@@ -9,7 +9,7 @@ namespace preheat::client {
 namespace {
 
 /// Beside the PTX, a key holds the driver's build date, the architecture and some options.
-constexpr std::uint64_t most_other_key_bytes = 1024;
+constexpr std::uint64_t max_other_key_bytes = 1024;
 
 bool is_key_for(std::string key, std::string_view ptx, unsigned capability) {
   const auto position = key.find(ptx);
@@ -36,7 +36,7 @@ CacheContents::CacheContents(const fs::path& directory) {
 
 std::size_t CacheContents::count(std::string_view ptx, unsigned capability) const {
   std::size_t found = 0;
-  const auto end = by_key_bytes_.upper_bound(ptx.size() + most_other_key_bytes);
+  const auto end = by_key_bytes_.upper_bound(ptx.size() + max_other_key_bytes);
   for (auto entry = by_key_bytes_.lower_bound(ptx.size()); entry != end; ++entry) {
     try {
       const auto descriptor = open_binary(entry->second);

@@ -7,7 +7,7 @@
 
 namespace preheat::client {
 
-/// The whole entries at one moment.
+/// A snapshot of the complete entries.
 class CacheContents {
  public:
   explicit CacheContents(const fs::path& directory);

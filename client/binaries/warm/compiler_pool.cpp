@@ -49,9 +49,9 @@ class Compiler {
     }
   }
 
-  /// Takes the answers that have come, and enforces the deadlines.
-  void attend() {
-    while (is_alive_ && wait_until_ready(descriptor(), POLLIN, Clock::now())) take_answer();
+  /// Handles the responses that have arrived, and enforces the deadlines.
+  void poll_responses() {
+    while (is_alive_ && wait_until_ready(descriptor(), POLLIN, Clock::now())) handle_response();
     const auto overdue = std::ranges::find_if(
         deadlines_, [](const auto& module) { return module.second <= Clock::now(); });
     if (overdue == deadlines_.end()) return;
@@ -63,7 +63,7 @@ class Compiler {
   }
 
  private:
-  void take_answer() {
+  void handle_response() {
     internal::CompileResponse response;
     bool received = false;
     try {
@@ -80,7 +80,7 @@ class Compiler {
 
   std::string describe_death() {
     const auto ending = child_.process().wait(after(2s));
-    return "the compiler " + (ending ? ending->describe() : "fell silent");
+    return "the compiler " + (ending ? ending->describe() : "stopped responding");
   }
 
   void give_up(const std::string& reason) {
@@ -111,27 +111,27 @@ std::size_t compile_items(std::span<const WorkItem> items, Isolation isolation, 
   const auto may_start = [&] {
     return (isolation != Isolation::one_at_a_time || running() == 0) && slots.allow(running() + 1);
   };
-  std::size_t most_running = 0;
+  std::size_t max_running = 0;
   for (std::size_t next = 0; next < items.size() || running() > 0;) {
     for (; next < items.size() && may_start(); ++next) {
       if (isolation != Isolation::none || compilers.empty() || !compilers.back().is_alive()) {
         compilers.emplace_back(settings, finished);
       }
       compilers.back().start(next, items[next]);
-      most_running = std::max(most_running, running());
+      max_running = std::max(max_running, running());
     }
     slots.keep(running());
     std::vector<pollfd> sockets;
     for (auto& compiler : compilers) sockets.push_back({compiler.descriptor(), POLLIN, 0});
     poll(sockets.data(), sockets.size(), 50);
     settings.heartbeat();
-    for (auto& compiler : compilers) compiler.attend();
+    for (auto& compiler : compilers) compiler.poll_responses();
     compilers.remove_if([&](const Compiler& compiler) {
       return !compiler.is_alive() || (isolation != Isolation::none && compiler.busy() == 0);
     });
   }
   slots.keep(0);
-  return most_running;
+  return max_running;
 }
 
 }  // namespace preheat::client

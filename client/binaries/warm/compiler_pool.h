@@ -10,13 +10,13 @@
 
 namespace preheat::client {
 
-/// How one handing of a module to the driver ended.
+/// How one attempt to compile a module ended.
 struct Attempt {
   enum class Result {
     loaded,
     /// The module's own fault: it is damaged, the compiler rejects it, or it takes too long.
     refused,
-    /// Its process died, perhaps of another module.
+    /// Its process died, perhaps because of another module.
     lost,
     no_context,
   };
@@ -25,7 +25,7 @@ struct Attempt {
 };
 
 enum class Isolation {
-  /// Threads of one process. They need one context, where each would cost time and GPU memory.
+  /// Threads of one process. They share one CUDA context, which saves time and GPU memory.
   none,
   process_each,
   one_at_a_time,
@@ -34,12 +34,12 @@ enum class Isolation {
 struct PoolSettings {
   Environment environment;
   std::chrono::milliseconds module_time_limit{};
-  /// Asked about twenty times a second. It may throw, which ends every compile.
+  /// Called about twenty times a second. It may throw, which ends every compile.
   std::function<void()> heartbeat;
 };
 
 /// Starts the items in their order, and calls `finished` once for each, with its place in `items`.
-/// Gives the most that ran at one time.
+/// Returns the maximum number that ran at once.
 std::size_t compile_items(std::span<const WorkItem> items, Isolation isolation, Slots& slots,
                           const PoolSettings& settings,
                           const std::function<void(std::size_t, const Attempt&)>& finished);

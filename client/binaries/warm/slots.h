@@ -1,4 +1,4 @@
-/// The right to run one more compile: up to a fixed number, or by a GNU make jobserver's tokens.
+/// Limits the concurrent compiles, to a fixed number or by a GNU make jobserver's tokens.
 #pragma once
 
 #include <optional>

@@ -16,11 +16,11 @@ namespace {
 
 using namespace std::chrono_literals;
 
-bool has_cuda_code(const SurveyedFile& file) {
+bool has_cuda_code(const ScannedFile& file) {
   return std::ranges::count(file.binary.modules, Module::Platform::cuda, &Module::platform) > 0;
 }
 
-bool has_ptx(const SurveyedFile& file) {
+bool has_ptx(const ScannedFile& file) {
   return std::ranges::any_of(file.binary.modules, [](const Module& module) {
     return std::ranges::count(module.images, ImageKind::ptx, &Image::kind) > 0;
   });
@@ -31,8 +31,8 @@ void add_problem(v1::WarmReport& report, const std::string& problem) {
   remark(problem);
 }
 
-/// What no compiling ahead can mend.
-void add_hopeless_files(v1::WarmReport& report, const v1::Inspection& inspection) {
+/// Reports the files that compiling ahead of time cannot help.
+void report_unwarmable_files(v1::WarmReport& report, const v1::Inspection& inspection) {
   for (const auto& file : inspection.files()) {
     for (const auto& fit : file.fits()) {
       if (fit.verdict() == v1::Fit::NO_IMAGE) {
@@ -54,7 +54,7 @@ void publish(v1::WarmReport& report) {
   }
 }
 
-v1::WarmReport warm_in_job(std::span<const SurveyedFile> files, Slots& slots,
+v1::WarmReport warm_in_job(std::span<const ScannedFile> files, Slots& slots,
                            const WarmOptions& options) {
   if (is_on(options.environment, "CUDA_CACHE_DISABLE")) {
     fail(Fault::bad_input, "CUDA_CACHE_DISABLE is set, so the driver would keep nothing");
@@ -81,14 +81,14 @@ v1::WarmReport warm_in_job(std::span<const SurveyedFile> files, Slots& slots,
                    .progress = [&](const std::string& line) {
                      if (!options.quiet) remark(line);
                    }};
-  if (!options.for_this_task) plan.share = task_share(options.environment, is_shared);
+  if (!options.for_this_task) plan.rank = task_rank(options.environment, is_shared);
   auto report = warm_items(find_work(files, capabilities), slots, plan);
   for (const auto& module : report.modules()) {
     if (module.outcome() != v1::WarmedModule::FAILED) continue;
     remark(fmt::format("{}: the module at byte {}: {}", module.path(), module.offset(),
                        module.error()));
   }
-  add_hopeless_files(report, inspect(files, targets, 0));
+  report_unwarmable_files(report, inspect(files, targets, 0));
   job.finish();
   if (is_shared && !options.for_this_task && !report.modules().empty()) publish(report);
   return report;
@@ -104,15 +104,14 @@ void stop_if_signalled() {
 
 }  // namespace
 
-v1::WarmReport warm(std::span<const SurveyedFile> files, Slots& slots, const WarmOptions& options) {
+v1::WarmReport warm(std::span<const ScannedFile> files, Slots& slots, const WarmOptions& options) {
   const auto began = Clock::now();
   v1::WarmReport report;
   for (const auto& file : files) {
     if (file.error.empty() || (file.is_foreign && options.for_this_task)) continue;
     add_problem(report, fmt::format("{}: {}", file.path.string(), file.error));
   }
-  // Somebody who asks should hear of a missing image too. A program that is about to run will say
-  // so.
+  // `preheat warm` also reports missing images. A program that is about to run does so itself.
   if (std::ranges::any_of(files, options.for_this_task ? has_ptx : has_cuda_code)) {
     report.MergeFrom(warm_in_job(files, slots, options));
   }
@@ -125,7 +124,7 @@ void warm_before_running(const std::string& program, const Environment& environm
     Slots slots(std::nullopt, value_of(environment, "MAKEFLAGS"));
     const auto path = find_program(program, value_of(environment, "PATH"));
     if (std::error_code error; !path || !fs::is_regular_file(*path, error)) return;
-    const auto report = warm(survey({*path}), slots,
+    const auto report = warm(scan_files({*path}), slots,
                              {.environment = environment,
                               .for_this_task = true,
                               .quiet = quiet,

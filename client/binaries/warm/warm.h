@@ -1,10 +1,10 @@
-/// Compiles what some files would JIT, as a job of the user's, into the cache that jobs get.
+/// Compiles the files' PTX ahead of time into the user's CUDA cache. It runs as a job of the user.
 #pragma once
 
 #include <functional>
 #include <span>
 
-#include "client/binaries/survey.h"
+#include "client/binaries/scan.h"
 #include "client/binaries/warm/slots.h"
 #include "common/process.h"
 #include "preheat/v1/inspect.pb.h"
@@ -22,11 +22,11 @@ struct WarmOptions {
   std::function<void()> heartbeat = [] {};
 };
 
-/// Says on stderr what fails. Throws when nothing can be compiled, as on a node without a GPU.
-[[nodiscard]] v1::WarmReport warm(std::span<const SurveyedFile> files, Slots& slots,
+/// Reports failures on stderr. Throws when nothing can be compiled, as on a node without a GPU.
+[[nodiscard]] v1::WarmReport warm(std::span<const ScannedFile> files, Slots& slots,
                                   const WarmOptions& options);
 
-/// For `preheat run --warm`. A failure is only a remark, and a signal that is blocked and pending
+/// For `preheat run --warm`. A failure is only a warning, and a signal that is blocked and pending
 /// ends it early.
 void warm_before_running(const std::string& program, const Environment& environment, bool quiet);
 

@@ -19,7 +19,7 @@ class Warming {
     report_.set_cache_directory(printable(directory_.string(), 4096));
     std::vector<std::uint64_t> sizes;
     for (const auto& item : items) sizes.push_back(item.ptx->plain_bytes);
-    const auto owners = divide_among(plan.share.tasks, sizes);
+    const auto owners = divide_among(plan.rank.tasks, sizes);
     const CacheContents cache(directory_);
     for (std::size_t index = 0; index < items.size(); ++index) {
       auto& module = *report_.add_modules();
@@ -27,7 +27,7 @@ class Warming {
       module.set_offset(items[index].module->file_offset);
       module.set_arch(CudaArch{items[index].capability}.name());
       module.set_ptx_bytes(sizes[index]);
-      if (owners[index] != plan.share.task) {
+      if (owners[index] != plan.rank.task) {
         module.set_outcome(v1::WarmedModule::OTHER_TASK);
         continue;
       }
@@ -105,10 +105,11 @@ class Warming {
                 const CacheContents& cache) {
     module(index).set_attempts(module(index).attempts() + 1);
     if (attempt.result != Result::loaded) {
-      const bool may_be_innocent = attempt.result == Result::lost && isolation == Isolation::none;
+      const bool may_be_another_modules_fault =
+          attempt.result == Result::lost && isolation == Isolation::none;
       const bool lacked_room =
           attempt.result == Result::no_context && isolation == Isolation::process_each;
-      if (!may_be_innocent && !lacked_room) give_up(index, attempt.error);
+      if (!may_be_another_modules_fault && !lacked_room) give_up(index, attempt.error);
       return;
     }
     const auto limit = cuda_cache_limit(plan_.pool.environment);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "client/binaries/warm/compiler_pool.h"
-#include "client/binaries/warm/task_share.h"
+#include "client/binaries/warm/task_rank.h"
 #include "preheat/v1/inspect.pb.h"
 
 namespace preheat::client {
@@ -10,7 +10,7 @@ namespace preheat::client {
 struct WarmingPlan {
   /// Its environment names the cache.
   PoolSettings pool;
-  TaskShare share;
+  TaskRank rank;
   /// No other driver has written to the cache, so an entry that is found needs no check by this
   /// one.
   bool cache_is_per_driver = false;

@@ -29,7 +29,7 @@ std::string WorkItem::read_ptx() const {
   return text;
 }
 
-std::vector<WorkItem> find_work(std::span<const SurveyedFile> files,
+std::vector<WorkItem> find_work(std::span<const ScannedFile> files,
                                 std::span<const unsigned> capabilities) {
   std::vector<WorkItem> items;
   std::set<std::pair<unsigned, std::uint64_t>> seen;

@@ -3,13 +3,13 @@
 
 #include <span>
 
-#include "client/binaries/survey.h"
+#include "client/binaries/scan.h"
 
 namespace preheat::client {
 
-/// One module for one kind of GPU. It points into the survey that it came from.
+/// One module for one kind of GPU. It points into the scanned files.
 struct WorkItem {
-  const SurveyedFile* file = nullptr;
+  const ScannedFile* file = nullptr;
   const Module* module = nullptr;
   const Image* ptx = nullptr;
   unsigned capability = 0;
@@ -20,7 +20,7 @@ struct WorkItem {
 };
 
 /// Largest first, and in the same order on every node. Of equal modules only one is listed.
-[[nodiscard]] std::vector<WorkItem> find_work(std::span<const SurveyedFile> files,
+[[nodiscard]] std::vector<WorkItem> find_work(std::span<const ScannedFile> files,
                                               std::span<const unsigned> capabilities);
 
 }  // namespace preheat::client

@@ -3,7 +3,7 @@
 #include "client/binaries/fit.h"
 #include "client/binaries/targets.h"
 #include "client/binaries/warm/slots.h"
-#include "client/binaries/warm/task_share.h"
+#include "client/binaries/warm/task_rank.h"
 #include "common/error.h"
 
 namespace preheat::client {
@@ -119,15 +119,15 @@ TEST(TargetsAmong, EachArchitectureOnceWithItsOldestDriver) {
   EXPECT_EQ(targets[1].arch, "sm_80");
 }
 
-TEST(TaskShare, NodesDivideOnlyWhenTheyShareCaches) {
+TEST(TaskRank, NodesDivideOnlyWhenTheyShareCaches) {
   const Environment step{{"SLURM_STEP_NUM_TASKS", "8"},
                          {"SLURM_PROCID", "5"},
                          {"SLURM_LOCALID", "1"},
                          {"SLURM_GTIDS", "4,5"}};
-  EXPECT_EQ(task_share(step, true), (TaskShare{5, 8}));
-  EXPECT_EQ(task_share(step, false), (TaskShare{1, 2}));
+  EXPECT_EQ(task_rank(step, true), (TaskRank{5, 8}));
+  EXPECT_EQ(task_rank(step, false), (TaskRank{1, 2}));
   const Environment batch_script{{"SLURM_NTASKS", "8"}, {"SLURM_PROCID", "0"}};
-  EXPECT_EQ(task_share(batch_script, true), TaskShare());
+  EXPECT_EQ(task_rank(batch_script, true), TaskRank());
 }
 
 TEST(DivideAmong, BalancesSizes) {

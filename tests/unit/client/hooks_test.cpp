@@ -59,17 +59,17 @@ TEST(SpansNodes, GoesByTheLaunchersVariables) {
   EXPECT_FALSE(spans_nodes({{"SLURM_JOB_NUM_NODES", "2"}, {"PREHEAT_MULTI_NODE", "0"}}));
 }
 
-TEST(ApplyOffer, WithdrawingLeavesWhatTheUserHad) {
-  v1::JobEnvironment offer;
-  offer.set_user_directory("/run/cache/7");
-  auto& tool = *offer.add_tools();
+TEST(ApplyJobEnvironment, WithdrawingLeavesWhatTheUserHad) {
+  v1::JobEnvironment prepared;
+  prepared.set_user_directory("/run/cache/7");
+  auto& tool = *prepared.add_tools();
   (*tool.mutable_directories())["PLACE"] = "/run/cache/7/p/tool";
   (*tool.mutable_settings())["LIMIT"] = "4";
   const Environment own{{"APPTAINER_BIND", "/data"}, {"MINE", "/run/cache/7/p/tool/x"}};
-  const auto applied = apply_offer(offer, own).environment;
+  const auto applied = apply_job_environment(prepared, own).environment;
   EXPECT_EQ(applied.at("PLACE"), "/run/cache/7/p/tool");
-  EXPECT_EQ(apply_offer(offer, applied).environment, applied);
-  EXPECT_EQ(apply_offer({}, applied).environment, own);
+  EXPECT_EQ(apply_job_environment(prepared, applied).environment, applied);
+  EXPECT_EQ(apply_job_environment({}, applied).environment, own);
 }
 
 }  // namespace

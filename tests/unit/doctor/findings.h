@@ -1,12 +1,12 @@
 /// Findings as one text, for tests to match.
 #pragma once
 
-#include "client/doctor/examination.h"
+#include "client/doctor/node_facts.h"
 #include "common/messages.h"
 
 namespace preheat::client::doctor {
 
-/// "fault: DETAIL -> MEND".
+/// "fault: DETAIL -> FIX".
 inline std::string said(const Finding& finding) {
   return fmt::format("{}: {} -> {}", name_of(finding.outcome()), finding.detail(), finding.mend());
 }
@@ -17,9 +17,9 @@ inline std::string said(const Findings& findings) {
   return text;
 }
 
-inline Known known_from(std::string_view json) {
-  Known known;
-  if (!from_json(json, known)) fail(Fault::bad_input, "not an Examination: {}", json);
+inline NodeFacts known_from(std::string_view json) {
+  NodeFacts known;
+  if (!from_json(json, known)) fail(Fault::bad_input, "not valid NodeFacts: {}", json);
   return known;
 }
 

@@ -2,7 +2,7 @@
 
 #include "client/doctor/daemon.h"
 #include "client/doctor/driver.h"
-#include "client/doctor/launching.h"
+#include "client/doctor/mpi.h"
 #include "client/doctor/network.h"
 #include "client/doctor/storage.h"
 #include "client/doctor/store.h"
@@ -26,7 +26,7 @@ TEST(DoctorReport, AFaultOutweighsWhatCouldNotBeTold) {
   *report.add_findings() = topic.fault("bad\x1b[2J\xff", "fix");
   EXPECT_EQ(exit_status_of(report), ExitStatus::finding);
   EXPECT_EQ(render(report),
-            "n1: 1 fault, and 1 could not be told\n\n"
+            "n1: 1 fault, and 1 inconclusive\n\n"
             "  mpi  skipped         why\n"
             "  mpi  could not tell  dark\n"
             "  mpi  FAULT           bad?[2J?\n"
@@ -63,9 +63,9 @@ TEST(JudgeDaemon, WantsRootsAndThisVersionOnAComputeNode) {
 TEST(JudgeDriver, HoldsTheListAgainstTheBusAndTheCounts) {
   auto known = known_from(R"({"slurm": {"gres_gpus": 2}})");
   DriverFacts facts;
-  EXPECT_THAT(said(judge_driver(Known(), facts)), StartsWith("skipped: there is no GPU"));
+  EXPECT_THAT(said(judge_driver(NodeFacts(), facts)), StartsWith("skipped: there is no GPU"));
   facts.cards = {{v1::NVIDIA, "0000:3b:00.0", "nouveau"}};
-  EXPECT_THAT(said(judge_driver(known, facts)), HasSubstr("0000:3b:00.0 is held by nouveau"));
+  EXPECT_THAT(said(judge_driver(known, facts)), HasSubstr("0000:3b:00.0 is bound to nouveau"));
   facts.cards[0].driver = "nvidia";
   EXPECT_THAT(said(judge_driver(known, facts)), HasSubstr("libnvidia-ml.so.1"));
   facts.inventory.add_gpus()->set_vendor(v1::NVIDIA);
@@ -73,7 +73,7 @@ TEST(JudgeDriver, HoldsTheListAgainstTheBusAndTheCounts) {
               HasSubstr("Gres has 2 GPUs, and the driver lists 1"));
   facts.is_confined = true;
   EXPECT_THAT(said(judge_driver(known, facts)), StartsWith("ok: 1 GPU"));
-  facts.back_end_troubles[v1::AMD] = "libamdhip64.so.5: no such file";
+  facts.back_end_errors[v1::AMD] = "libamdhip64.so.5: no such file";
   EXPECT_THAT(said(judge_driver(known, facts)), HasSubstr("install ROCm"));
 }
 
@@ -100,12 +100,12 @@ TEST(JudgeListener, ACertificateForALongerNameIsNoFault) {
 
 TEST(JudgeStorage, WithoutADaemonTheReserveIsATenthOrFiveGibibytes) {
   const auto judged = [](std::uint64_t capacity, std::uint64_t free) {
-    return said(judge_storage(Known(), Volume{"/x", "", capacity * gibibyte, free * gibibyte}));
+    return said(judge_storage(NodeFacts(), Volume{"/x", "", capacity * gibibyte, free * gibibyte}));
   };
   EXPECT_THAT(judged(1000, 6), StartsWith("ok"));
   EXPECT_THAT(judged(1000, 4), HasSubstr("less than the reserve of 5.00 GiB"));
   EXPECT_THAT(judged(20, 3), StartsWith("ok"));
-  EXPECT_THAT(said(judge_storage(Known(), std::nullopt)), StartsWith("skipped"));
+  EXPECT_THAT(said(judge_storage(NodeFacts(), std::nullopt)), StartsWith("skipped"));
 }
 
 TEST(JudgeStore, RootLooksOnlyAboveTheUsersDirectories) {
@@ -118,9 +118,9 @@ TEST(JudgeStore, RootLooksOnlyAboveTheUsersDirectories) {
   EXPECT_THAT(judged({.mode = 0755}), StartsWith("ok"));
   EXPECT_THAT(judged({.mode = 0755, .is_empty = true}), StartsWith("fault"));
   EXPECT_THAT(judged({.error = EACCES}), StartsWith("could_not_tell"));
-  EXPECT_THAT(
-      said(judge_own_directory({.owner = 7, .mode = 0700, .refusal = "Disk quota exceeded"}, 7)),
-      AllOf(StartsWith("fault"), HasSubstr("quota")));
+  EXPECT_THAT(said(judge_own_directory(
+                  {.owner = 7, .mode = 0700, .write_error = "Disk quota exceeded"}, 7)),
+              AllOf(StartsWith("fault"), HasSubstr("quota")));
 }
 
 }  // namespace

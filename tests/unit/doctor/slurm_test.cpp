@@ -24,7 +24,7 @@ SlurmConf parse(const std::string& text, std::map<fs::path, std::string> files =
   });
 }
 
-Known node_with(const std::string& slurm_conf, bool drains = true) {
+NodeFacts node_with(const std::string& slurm_conf, bool drains = true) {
   auto known =
       known_from(R"({"slurm": {"role": "COMPUTE_NODE"}, "daemon": {"run_dir": "/run/preheat"},
                               "config": {"is_known": true, "prolog_seconds": 10}})");
@@ -83,7 +83,7 @@ TEST(JudgeRequeue, MattersOnceDrainingIsOn) {
   EXPECT_THAT(said(judge_requeue(node_with(nohold + "SchedulerParameters=defer"))),
               StartsWith("fault: without nohold"));
   EXPECT_THAT(said(judge_requeue(node_with("", false))), StartsWith("skipped: draining is off"));
-  EXPECT_THAT(said(judge_requeue(Known())), StartsWith("could_not_tell"));
+  EXPECT_THAT(said(judge_requeue(NodeFacts())), StartsWith("could_not_tell"));
 }
 
 class FindHookFiles : public testing::Test {

@@ -1,4 +1,4 @@
-- name: See that a package is named
+- name: Check that a package is named
   ansible.builtin.assert:
     that: preheat_package | length > 0
     fail_msg: Set preheat_package to the .deb that cpack made
@@ -36,7 +36,7 @@
 - name: Apply the configuration
   ansible.builtin.meta: flush_handlers
 
-- name: See that the daemon answers
+- name: Check that the daemon responds
   ansible.builtin.command: /usr/bin/preheat status
   register: preheat_status
   until: preheat_status is succeeded

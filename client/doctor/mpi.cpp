@@ -1,4 +1,4 @@
-#include "client/doctor/launching.h"
+#include "client/doctor/mpi.h"
 
 #include <poll.h>
 #include <unistd.h>
@@ -23,8 +23,8 @@ constexpr Topic srun{"srun"};
 constexpr std::string_view name_mpirun =
     "install the Open MPI that preheat was built with, or name its mpirun under [bench]";
 
-/// The daemon's, where we may read it, since a shell with MPI's module loaded proves nothing.
-Environment environment_for_ranks(const Known& known) {
+/// The daemon's environment if we may read it. The caller's may have an MPI module loaded.
+Environment environment_for_ranks(const NodeFacts& known) {
   const auto& daemons = known.daemon().environment();
   auto environment = handed_down(daemons.empty() ? current_environment()
                                                  : Environment(daemons.begin(), daemons.end()));
@@ -35,7 +35,7 @@ Environment environment_for_ranks(const Known& known) {
   return environment;
 }
 
-/// Hands on all that the program prints. Gives nothing when it has not ended by the deadline.
+/// Passes all the program's output to `take`. Returns nothing if it times out.
 std::optional<Ending> run(Launch launch, Deadline deadline,
                           const std::function<void(std::string_view)>& take) {
   auto pipe = make_pipe();
@@ -70,12 +70,12 @@ Finding judge_ranks(const std::string& mpirun, const v1::BenchResult& result) {
   }
   if (!result.verified()) {
     return mpi.fault("two ranks got a wrong sum: " + result.failure(),
-                     "see whether the node computes right without MPI: preheat check");
+                     "check whether the node computes correctly without MPI: preheat check");
   }
   return mpi.ok(fmt::format("{} started two ranks on the CPU, and their sum is right", mpirun));
 }
 
-Findings examine_mpi(Known& known) {
+Findings diagnose_mpi(NodeFacts& known) {
   if (is_only_a_client(known)) return {mpi.skipped("no ranks run here")};
   const ScratchDirectory scratch("/tmp/preheat-doctor-" + random_name());
   const auto environment = environment_for_ranks(known);
@@ -114,7 +114,7 @@ Finding judge_mpi_plugins(std::string_view listing) {
                     "install Slurm's PMIx plug-in and libpmix, or give --launcher mpirun");
 }
 
-Findings examine_srun(Known& known) {
+Findings diagnose_srun(NodeFacts& known) {
   if (!known.slurm().has_options()) return {without_options(known, srun)};
   const auto program =
       find_program("srun", environment_variable("PATH") + ":" + std::string(hook_path));
@@ -124,7 +124,7 @@ Findings examine_srun(Known& known) {
   const auto ending =
       run({.arguments = {*program, "--mpi=list"}, .environment = current_environment()},
           deadline_of(known), [&](auto bytes) { listing += bytes; });
-  return {ending ? judge_mpi_plugins(listing) : srun.could_not_tell("it did not answer in time")};
+  return {ending ? judge_mpi_plugins(listing) : srun.could_not_tell("srun timed out")};
 }
 
 }  // namespace preheat::client::doctor

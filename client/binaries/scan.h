@@ -9,7 +9,7 @@
 
 namespace preheat::client {
 
-struct SurveyedFile {
+struct ScannedFile {
   enum class Origin { named, in_directory, dependency };
 
   fs::path path;
@@ -23,10 +23,10 @@ struct SurveyedFile {
 };
 
 /// In the order of Origin. A file that was not named comes once, by whichever path reached it
-/// first. In a directory, files of other formats and links to directories are passed over.
-[[nodiscard]] std::vector<SurveyedFile> survey(const std::vector<fs::path>& paths);
+/// first. In a directory, files of other formats and links to directories are skipped.
+[[nodiscard]] std::vector<ScannedFile> scan_files(const std::vector<fs::path>& paths);
 
-/// Opens a regular file. Throws Fault::bad_input with the cause alone.
+/// Opens a regular file. Throws Fault::bad_input with the cause, but without the file's name.
 [[nodiscard]] Descriptor open_binary(const fs::path& path);
 
 }  // namespace preheat::client

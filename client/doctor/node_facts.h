@@ -1,5 +1,5 @@
-/// What the doctor's examinations share. Each runs in a child of its own: it gathers facts, and
-/// hands them to a judge that is a plain function.
+/// What the doctor has found out about the node. Each diagnose_ function runs in a child process,
+/// gathers facts, and passes them to a judge_ function, which does no I/O.
 #pragma once
 
 #include "client/doctor/finding.h"
@@ -9,19 +9,19 @@
 
 namespace preheat::client::doctor {
 
-using Known = internal::Examination;
+using internal::NodeFacts;
 
-/// For one wait of an examination.
-[[nodiscard]] inline Deadline deadline_of(const Known& known) {
+/// The deadline for one blocking operation.
+[[nodiscard]] inline Deadline deadline_of(const NodeFacts& known) {
   return after(Seconds(known.timeout_seconds()));
 }
 
-[[nodiscard]] inline bool is_compute_node(const Known& known) {
+[[nodiscard]] inline bool is_compute_node(const NodeFacts& known) {
   return known.slurm().role() == v1::DoctorReport::COMPUTE_NODE;
 }
 
-/// No daemon runs here, and none needs to.
-[[nodiscard]] inline bool is_only_a_client(const Known& known) {
+/// A login node on which no daemon runs.
+[[nodiscard]] inline bool is_only_a_client(const NodeFacts& known) {
   return known.slurm().role() == v1::DoctorReport::LOGIN_NODE && !known.daemon().listens();
 }
 

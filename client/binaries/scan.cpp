@@ -1,4 +1,4 @@
-#include "client/binaries/survey.h"
+#include "client/binaries/scan.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -14,9 +14,9 @@
 namespace preheat::client {
 namespace {
 
-using Origin = SurveyedFile::Origin;
+using Origin = ScannedFile::Origin;
 
-class Surveyor {
+class Scanner {
  public:
   /// The file's place in `files`. Nothing for a foreign file in a directory.
   std::optional<std::size_t> add(const fs::path& path, Origin origin) {
@@ -24,7 +24,7 @@ class Surveyor {
     const bool exists = stat(path.c_str(), &facts) == 0;
     const std::pair identity(facts.st_dev, facts.st_ino);
     if (exists && origin != Origin::named && known_.contains(identity)) return known_[identity];
-    SurveyedFile file{.path = path, .origin = origin};
+    ScannedFile file{.path = path, .origin = origin};
     try {
       if (auto binary = read_binary(open_binary(path).get())) {
         file.binary = std::move(*binary);
@@ -81,7 +81,7 @@ class Surveyor {
     }
   }
 
-  std::vector<SurveyedFile> files;
+  std::vector<ScannedFile> files;
 
  private:
   std::map<std::pair<dev_t, ino_t>, std::size_t> known_;
@@ -100,23 +100,23 @@ Descriptor open_binary(const fs::path& path) {
   return file;
 }
 
-std::vector<SurveyedFile> survey(const std::vector<fs::path>& paths) {
-  Surveyor surveyor;
+std::vector<ScannedFile> scan_files(const std::vector<fs::path>& paths) {
+  Scanner scanner;
   std::vector<fs::path> directories;
   for (const auto& path : paths) {
     if (std::error_code error; fs::is_directory(path, error)) {
       directories.push_back(path);
     } else {
-      surveyor.add(path, Origin::named);
+      scanner.add(path, Origin::named);
     }
   }
-  for (const auto& directory : directories) surveyor.add_directory(directory);
+  for (const auto& directory : directories) scanner.add_directory(directory);
   const LibraryFinder finder(environment_variable("LD_LIBRARY_PATH"),
                              try_read_file("/etc/ld.so.cache").value_or(""));
-  for (std::size_t root = 0, roots = surveyor.files.size(); root < roots; ++root) {
-    surveyor.add_libraries(root, finder);
+  for (std::size_t root = 0, roots = scanner.files.size(); root < roots; ++root) {
+    scanner.add_libraries(root, finder);
   }
-  return std::move(surveyor.files);
+  return std::move(scanner.files);
 }
 
 }  // namespace preheat::client

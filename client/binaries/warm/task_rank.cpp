@@ -1,4 +1,4 @@
-#include "client/binaries/warm/task_share.h"
+#include "client/binaries/warm/task_rank.h"
 
 #include <algorithm>
 
@@ -6,17 +6,17 @@
 
 namespace preheat::client {
 
-TaskShare task_share(const Environment& environment, bool nodes_share_caches) {
+TaskRank task_rank(const Environment& environment, bool nodes_share_caches) {
   const auto number = [&](const char* name) {
     return parse_number<unsigned>(value_of(environment, name)).value_or(0);
   };
   // A batch script has SLURM_PROCID and SLURM_NTASKS too, but is the only task that runs it.
-  TaskShare share{number("SLURM_PROCID"), number("SLURM_STEP_NUM_TASKS")};
-  if (share.tasks > 0 && !nodes_share_caches) {
-    const auto neighbours = split(value_of(environment, "SLURM_GTIDS"), ",").size();
-    share = {number("SLURM_LOCALID"), static_cast<unsigned>(neighbours)};
+  TaskRank rank{number("SLURM_PROCID"), number("SLURM_STEP_NUM_TASKS")};
+  if (rank.tasks > 0 && !nodes_share_caches) {
+    const auto local_tasks = split(value_of(environment, "SLURM_GTIDS"), ",").size();
+    rank = {number("SLURM_LOCALID"), static_cast<unsigned>(local_tasks)};
   }
-  return share.task < share.tasks ? share : TaskShare();
+  return rank.task < rank.tasks ? rank : TaskRank();
 }
 
 std::vector<unsigned> divide_among(unsigned tasks, std::span<const std::uint64_t> sizes) {

@@ -1,4 +1,4 @@
-#include "client/doctor/careful_files.h"
+#include "client/doctor/untrusted_paths.h"
 
 #include <fcntl.h>
 #include <fnmatch.h>
@@ -17,14 +17,14 @@ namespace preheat::client::doctor {
 namespace {
 
 constexpr uid_t nobody = 65534;
-constexpr uid_t only_ask = static_cast<uid_t>(-1);
+constexpr uid_t query_only = static_cast<uid_t>(-1);
 
-/// The kernel forgets this whenever a process changes its rights.
+/// The kernel clears this setting whenever a process changes its IDs.
 void die_with_parent() { prctl(PR_SET_PDEATHSIG, SIGKILL); }
 
-/// A sticky directory is harmless on the way to a name that is taken, and `goes_on` says that
-/// `path` is only on the way.
-std::string walk(const fs::path& path, Trust trust, bool goes_on, int links_left) {
+/// A shared directory is safe if it is sticky and the next component already exists. `goes_on` says
+/// that more components follow `path`.
+std::string walk(const fs::path& path, TrustedWriters trust, bool goes_on, int links_left) {
   fs::path reached;
   bool in_shared_directory = false;
   for (const auto& component : path) {
@@ -59,7 +59,7 @@ std::string walk(const fs::path& path, Trust trust, bool goes_on, int links_left
 
 /// Adds the names in `directory` that one component of a pattern matches.
 void match_in(const fs::path& directory, const fs::path& component, std::vector<fs::path>& found) {
-  const Caution caution(directory);
+  const DroppedFileRights rights(directory);
   for (const auto& name : names_in(directory)) {
     if (fnmatch(component.c_str(), name.c_str(), FNM_PERIOD) == 0)
       found.push_back(directory / name);
@@ -68,47 +68,47 @@ void match_in(const fs::path& directory, const fs::path& component, std::vector<
 
 }  // namespace
 
-std::string who_else_controls(const fs::path& path, Trust trust) {
+std::string who_else_controls(const fs::path& path, TrustedWriters trust) {
   const auto absolute = fs::absolute(path);
   return walk(absolute.has_filename() ? absolute : absolute.parent_path(), trust, false, 8);
 }
 
-Caution::Caution(const fs::path& path) {
+DroppedFileRights::DroppedFileRights(const fs::path& path) {
   if (geteuid() != 0 || who_else_controls(path).empty()) return;
   setgroups(0, nullptr);
   setfsgid(nobody);
   setfsuid(nobody);
   die_with_parent();
   // Neither call reports a failure.
-  if (static_cast<uid_t>(setfsuid(only_ask)) != nobody) {
+  if (static_cast<uid_t>(setfsuid(query_only)) != nobody) {
     setfsgid(getegid());
     fail(Fault::denied, "root does not open {}, since others can change it", path.string());
   }
   has_dropped_ = true;
 }
 
-Caution::~Caution() {
+DroppedFileRights::~DroppedFileRights() {
   if (!has_dropped_) return;
   setfsuid(0);
   setfsgid(getegid());
   die_with_parent();
 }
 
-std::string read_carefully(const fs::path& path, std::size_t limit) {
-  const Caution caution(path);
-  const auto complain = [&] {
+std::string read_untrusted(const fs::path& path, std::size_t limit) {
+  const DroppedFileRights rights(path);
+  const auto fail_to_read = [&] {
     const int number = errno;
     fail(number == ENOENT   ? Fault::not_found
          : number == EACCES ? Fault::denied
                             : Fault::unavailable,
          "cannot read {}: {}", path.string(), describe_errno(number));
   };
-  // Merely opening a device can set it to work.
+  // Just opening a device can have side effects.
   struct stat facts {};
-  if (stat(path.c_str(), &facts) != 0) complain();
-  if (!S_ISREG(facts.st_mode)) fail(Fault::unavailable, "{} is not a plain file", path.string());
+  if (stat(path.c_str(), &facts) != 0) fail_to_read();
+  if (!S_ISREG(facts.st_mode)) fail(Fault::unavailable, "{} is not a regular file", path.string());
   const Descriptor file(open(path.c_str(), O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC));
-  if (!file) complain();
+  if (!file) fail_to_read();
   std::string text(std::min<std::size_t>(limit, facts.st_size), '\0');
   text.resize(read_up_to(file.get(), text.data(), text.size(), path));
   return text;
@@ -121,7 +121,7 @@ double time_of_last_change(const fs::path& path) {
          1e-9 * static_cast<double>(facts.st_ctim.tv_nsec);
 }
 
-std::vector<fs::path> glob_carefully(const std::string& pattern) {
+std::vector<fs::path> glob_untrusted(const std::string& pattern) {
   std::vector<fs::path> paths{"/"};
   for (const auto& component : fs::absolute(pattern).relative_path()) {
     if (component.empty()) continue;

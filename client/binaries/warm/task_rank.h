@@ -8,17 +8,19 @@
 
 namespace preheat::client {
 
-struct TaskShare {
+struct TaskRank {
   unsigned task = 0;
   unsigned tasks = 1;
 
-  bool operator==(const TaskShare&) const = default;
+  bool operator==(const TaskRank&) const = default;
 };
 
-/// Nodes can divide the work only if they share their caches. Otherwise each node's tasks do.
-[[nodiscard]] TaskShare task_share(const Environment& environment, bool nodes_share_caches);
+/// This task's rank among those that divide the work: all the step's tasks if the nodes share their
+/// caches, and otherwise this node's.
+[[nodiscard]] TaskRank task_rank(const Environment& environment, bool nodes_share_caches);
 
-/// The task for each size: it goes to whichever has least so far. Sizes come largest first.
+/// Assigns each size to the task with the least work so far. The sizes must be sorted, largest
+/// first.
 [[nodiscard]] std::vector<unsigned> divide_among(unsigned tasks,
                                                  std::span<const std::uint64_t> sizes);
 
