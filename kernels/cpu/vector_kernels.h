@@ -44,6 +44,10 @@ struct VectorKernels {
 
 template <typename Real>
 [[nodiscard]] const VectorKernels<Real>& vector_kernels();
+template <>
+const VectorKernels<float>& vector_kernels();
+template <>
+const VectorKernels<double>& vector_kernels();
 
 /// Makes this thread's streaming stores visible to the others.
 void flush_streaming_stores();
