@@ -8,6 +8,7 @@
 
 #include "common/installation.h"
 #include "common/run_directory.h"
+#include "common/text.h"
 #include "daemon/base/log.h"
 #include "daemon/metrics/endpoint.h"
 #include "daemon/rpc/server.h"

@@ -48,7 +48,7 @@ def make_node(workspace, installation):
     for each in nodes:
         print(f"--- {each.directory.name}'s log\n{each.log()}")
     assert set(statuses) <= {0, None}
-    # A keeper that a sanitizer has ended is replaced, so only the log tells.
+    # An agent that a sanitizer has ended is replaced, so only the log tells.
     assert not any(re.search(r"\w+Sanitizer|runtime error:", each.log()) for each in nodes)
 
 

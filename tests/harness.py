@@ -230,7 +230,7 @@ class Node:
         wait_for(lambda: all_gone(family))
 
     def empty_storage(self):
-        """As an operator would, under a running daemon. A keeper may be writing its ledger."""
+        """As an operator would, under a running daemon. An agent may be writing its ledger."""
         remove = ["rm", "-rf", self.local_dir]
         wait_for(lambda: subprocess.run(remove, capture_output=True, check=False).returncode == 0)
 

@@ -6,13 +6,13 @@
 #include "daemon/base/children.h"
 #include "daemon/base/log.h"
 
-namespace preheat::daemon {
+namespace preheat::daemon::cache {
 namespace {
 
 using namespace std::chrono_literals;
 
-Launch keeper_launch() {
-  auto launch = helper_launch("keep");
+Launch agent_launch() {
+  auto launch = helper_launch("cache-agent");
   launch.dies_with_thread = false;  // It ends when its channel closes.
   return launch;
 }
@@ -20,9 +20,9 @@ Launch keeper_launch() {
 }  // namespace
 
 AgentLink::AgentLink(const internal::AgentSetup& setup, Listener listener)
-    : child_(keeper_launch(), 256 * kibibyte) {
+    : child_(agent_launch(), 256 * kibibyte) {
   child_.channel().send(setup, after(200ms));
-  thread_ = std::thread([this, heard = std::move(listener)] { listen(heard); });
+  thread_ = std::thread([this, on_reply = std::move(listener)] { listen(on_reply); });
 }
 
 AgentLink::~AgentLink() {
@@ -37,15 +37,15 @@ void AgentLink::listen(const Listener& listener) {
       const std::scoped_lock lock(mutex_);
       if (const auto call = awaited_.find(reply.id()); call != awaited_.end()) {
         call->second = reply;
-        answered_.notify_all();
+        replied_.notify_all();
       }
     }
   } catch (const std::exception& error) {
-    log_warning("a cache keeper is broken: {}", error.what());
+    log_warning("a cache agent is broken: {}", error.what());
   }
   const std::scoped_lock lock(mutex_);
   gone_ = true;
-  answered_.notify_all();
+  replied_.notify_all();
 }
 
 void AgentLink::tell(const internal::AgentRequest& request) {
@@ -66,14 +66,14 @@ internal::AgentReply AgentLink::call(internal::AgentRequest request, Deadline de
   tell(request);
   lock.lock();
   while (!call->second && !gone_ && Clock::now() < deadline && !(give_up && give_up())) {
-    answered_.wait_until(lock, std::min(deadline, after(100ms)));
+    replied_.wait_until(lock, std::min(deadline, after(100ms)));
   }
   auto reply = std::move(awaited_.extract(call).mapped());
   if (!reply) {
-    fail(Fault::unavailable, "the cache keeper {}", gone_ ? "has ended" : "did not answer in time");
+    fail(Fault::unavailable, "the cache agent {}", gone_ ? "has ended" : "did not respond in time");
   }
   if (!reply->error().empty()) fail(Fault::unavailable, "{}", printable(reply->error()));
   return std::move(*reply);
 }
 
-}  // namespace preheat::daemon
+}  // namespace preheat::daemon::cache

@@ -1,4 +1,4 @@
-/// The daemon's end of the conversation with one keeper.
+/// The daemon's connection to one cache agent.
 #pragma once
 
 #include <atomic>
@@ -12,9 +12,9 @@
 #include "common/channel.h"
 #include "preheat/internal/agent.pb.h"
 
-namespace preheat::daemon {
+namespace preheat::daemon::cache {
 
-/// Destroying it kills the keeper, and must not happen while `listener` waits for the destroyer.
+/// Destroying it kills the agent, and must not happen while `listener` waits for the destroyer.
 class AgentLink {
  public:
   /// Sees every message first, on the link's own thread, and may clean it.
@@ -25,12 +25,12 @@ class AgentLink {
   AgentLink& operator=(const AgentLink&) = delete;
   ~AgentLink();
 
-  /// Throws when the keeper reports an error or is gone, the deadline passes, or `give_up` says so.
+  /// Throws when the agent reports an error or is gone, the deadline passes, or `give_up` says so.
   internal::AgentReply call(internal::AgentRequest request, Deadline deadline,
                             const std::function<bool()>& give_up = {});
-  /// Sends without waiting for the answer, which only the listener sees.
+  /// Sends without waiting for the reply, which only the listener sees.
   void tell(const internal::AgentRequest& request);
-  /// Asks the keeper to save its ledger and exit.
+  /// Asks the agent to save its ledger and exit.
   void dismiss() { child_.channel().finish_sending(); }
   [[nodiscard]] bool is_gone() const { return gone_; }
 
@@ -40,11 +40,11 @@ class AgentLink {
   ChildChannel child_;
   std::mutex sending_;
   std::mutex mutex_;
-  std::condition_variable answered_;
+  std::condition_variable replied_;
   std::uint64_t last_id_ = 0;
   std::map<std::uint64_t, std::optional<internal::AgentReply>> awaited_;
   std::atomic<bool> gone_ = false;
   std::thread thread_;
 };
 
-}  // namespace preheat::daemon
+}  // namespace preheat::daemon::cache

@@ -3,11 +3,13 @@
 #include "common/text.h"
 #include "daemon/cache/model/footprint.h"
 
-namespace preheat::daemon {
+namespace preheat::daemon::cache {
 
-CacheCommands::CacheCommands(Accounts& accounts, const Storage& storage, std::optional<uid_t> owner,
+CacheCommands::CacheCommands(AgentSupervisor& agents, const UserStatistics& statistics,
+                             const Storage& storage, std::optional<uid_t> owner,
                              std::function<bool()> cancelled)
-    : accounts_(accounts),
+    : agents_(agents),
+      statistics_(statistics),
       owner_(owner),
       users_(storage.users()),
       cancelled_(std::move(cancelled)) {
@@ -20,7 +22,7 @@ void CacheCommands::ask_each(const internal::AgentRequest& request, Clock::durat
   for (const uid_t uid : users_) {
     if (cancelled_()) fail(Fault::unavailable, "cancelled");
     try {
-      take(uid, accounts_.call(uid, request, after(time_limit), cancelled_));
+      take(uid, agents_.call(uid, request, after(time_limit), cancelled_));
     } catch (const Error& error) {
       failures.push_back(owner_ ? error.what() : fmt::format("uid {}: {}", uid, error.what()));
     }
@@ -29,10 +31,10 @@ void CacheCommands::ask_each(const internal::AgentRequest& request, Clock::durat
 }
 
 v1::ListCachesResponse CacheCommands::list() {
-  // One user's figures are made fresh. Everybody's would take a keeper each.
+  // One user's figures are made fresh. Everybody's would take an agent each.
   if (owner_) {
     internal::AgentRequest request;
-    request.mutable_survey();
+    request.mutable_refresh();
     try {
       ask_each(request, 3s, [](uid_t, const internal::AgentReply&) {});
     } catch (const Error&) {
@@ -40,7 +42,7 @@ v1::ListCachesResponse CacheCommands::list() {
     }
   }
   v1::ListCachesResponse response;
-  for (auto& cache : accounts_.describe()) {
+  for (auto& cache : statistics_.describe()) {
     if (!owner_ || cache.uid() == *owner_) *response.add_caches() = std::move(cache);
   }
   return response;
@@ -59,7 +61,7 @@ v1::SyncCachesResponse CacheCommands::sync() {
 
 v1::PruneCachesResponse CacheCommands::prune(Seconds unused_for) {
   internal::AgentRequest request;
-  request.mutable_trim()->set_unused_seconds(unused_for.count());
+  request.mutable_prune()->set_unused_seconds(unused_for.count());
   v1::PruneCachesResponse response;
   ask_each(request, 10min, [&](uid_t uid, const internal::AgentReply& reply) {
     *response.mutable_freed() = plus(response.freed(), reply.freed());
@@ -81,4 +83,4 @@ v1::ClearCachesResponse CacheCommands::clear() {
   return response;
 }
 
-}  // namespace preheat::daemon
+}  // namespace preheat::daemon::cache

@@ -7,16 +7,16 @@
 #include <optional>
 #include <vector>
 
-#include "daemon/cache/accounts.h"
+#include "daemon/cache/agent_supervisor.h"
 #include "preheat/v1/node_service.pb.h"
 
-namespace preheat::daemon {
+namespace preheat::daemon::cache {
 
 /// One call's work. `owner` is a user, or else everybody.
 class CacheCommands {
  public:
-  CacheCommands(Accounts& accounts, const Storage& storage, std::optional<uid_t> owner,
-                std::function<bool()> cancelled);
+  CacheCommands(AgentSupervisor& agents, const UserStatistics& statistics, const Storage& storage,
+                std::optional<uid_t> owner, std::function<bool()> cancelled);
 
   [[nodiscard]] v1::ListCachesResponse list();
   /// One user's failure is thrown only after the others have had their turn.
@@ -28,11 +28,12 @@ class CacheCommands {
   void ask_each(const internal::AgentRequest& request, Clock::duration time_limit,
                 const std::function<void(uid_t, const internal::AgentReply&)>& take);
 
-  Accounts& accounts_;
+  AgentSupervisor& agents_;
+  const UserStatistics& statistics_;
   std::optional<uid_t> owner_;
   /// Those that have a directory here.
   std::vector<uid_t> users_;
   std::function<bool()> cancelled_;
 };
 
-}  // namespace preheat::daemon
+}  // namespace preheat::daemon::cache

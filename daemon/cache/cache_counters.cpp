@@ -4,7 +4,7 @@
 #include <prometheus/histogram.h>
 #include <prometheus/registry.h>
 
-namespace preheat::daemon {
+namespace preheat::daemon::cache {
 namespace {
 
 using Counters = prometheus::Family<prometheus::Counter>;
@@ -40,7 +40,7 @@ struct CacheCounters::Families {
                                "Packs that were damaged, unsafe or of an unknown version.");
   Counters& withheld =
       counters("preheat_store_withheld_entries_total",
-               "Entries that were not whole when it was their turn to be published.");
+               "Entries that were incomplete when it was their turn to be published.");
   Counters& abandoned = counters("preheat_store_abandoned_children_total",
                                  "Helpers that were left stuck in the shared store.");
   Counters& failures = counters("preheat_store_failures_total", "Operations that failed.");
@@ -127,4 +127,4 @@ void CacheCounters::count_finished_job(const v1::Job& job) {
 
 void CacheCounters::collect(Scrape& scrape) const { scrape.add(families_->registry.Collect()); }
 
-}  // namespace preheat::daemon
+}  // namespace preheat::daemon::cache

@@ -8,7 +8,7 @@
 #include "preheat/internal/agent.pb.h"
 #include "preheat/v1/job.pb.h"
 
-namespace preheat::daemon {
+namespace preheat::daemon::cache {
 
 /// Safe from any thread. Series start at zero, so that a rate sees their first event.
 class CacheCounters {
@@ -28,4 +28,4 @@ class CacheCounters {
   std::unique_ptr<Families> families_;
 };
 
-}  // namespace preheat::daemon
+}  // namespace preheat::daemon::cache

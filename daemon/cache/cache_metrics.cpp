@@ -1,8 +1,8 @@
 #include "daemon/cache/cache_metrics.h"
 
-namespace preheat::daemon {
+namespace preheat::daemon::cache {
 
-void collect_caches(const Accounts& accounts, const Storage& storage, const Config& config,
+void collect_caches(const UserStatistics& statistics, const Storage& storage, const Config& config,
                     Scrape& scrape) {
   const auto gauge = [&](const char* name, const char* help, std::uint64_t value,
                          const Labels& labels = {}) {
@@ -11,7 +11,7 @@ void collect_caches(const Accounts& accounts, const Storage& storage, const Conf
   std::map<std::string, v1::ToolCache> tools;
   std::uint64_t unpublished = 0;
   std::uint64_t users_with_store_problem = 0;
-  for (const auto& cache : accounts.describe()) {
+  for (const auto& cache : statistics.describe()) {
     unpublished += cache.unpublished_entries();
     users_with_store_problem += cache.store_problem().empty() ? 0 : 1;
     for (const auto& tool : cache.tools()) {
@@ -39,7 +39,7 @@ void collect_caches(const Accounts& accounts, const Storage& storage, const Conf
         storage.run_directory_problem() ? 1 : 0);
   const auto free = storage.free_space();
   if (!free) return;
-  const auto used = accounts.used();
+  const auto used = statistics.used();
   const auto limit = storage.limit(used);
   gauge("preheat_storage_free_bytes", "Free space on the caches' file system.", free->bytes());
   gauge("preheat_storage_reserve_bytes", "With less free, new jobs run unmanaged.",
@@ -51,4 +51,4 @@ void collect_caches(const Accounts& accounts, const Storage& storage, const Conf
         limit.inodes());
 }
 
-}  // namespace preheat::daemon
+}  // namespace preheat::daemon::cache

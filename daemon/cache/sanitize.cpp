@@ -5,7 +5,7 @@
 #include "common/text.h"
 #include "daemon/cache/model/footprint.h"
 
-namespace preheat::daemon {
+namespace preheat::daemon::cache {
 namespace {
 
 constexpr int longest_list = 64;
@@ -59,4 +59,4 @@ void sanitize(internal::AgentReply& reply, std::span<const internal::Tool> tools
   }
 }
 
-}  // namespace preheat::daemon
+}  // namespace preheat::daemon::cache

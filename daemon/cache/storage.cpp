@@ -10,7 +10,7 @@
 #include "daemon/base/log.h"
 #include "daemon/state/directory_lock.h"
 
-namespace preheat::daemon {
+namespace preheat::daemon::cache {
 namespace {
 
 constexpr const char* previous_choice = "cache_storage";
@@ -120,7 +120,7 @@ void Storage::guard_link() {
   }
 }
 
-void Storage::tend() {
+void Storage::maintain() {
   if (Clock::now() >= next_placing_) place(false);
   guard_link();
   const auto reason = unmanaged_reason();
@@ -241,4 +241,4 @@ v1::CachePlacement Storage::describe() const {
   return described;
 }
 
-}  // namespace preheat::daemon
+}  // namespace preheat::daemon::cache

@@ -14,7 +14,7 @@
 #include "daemon/config/config.h"
 #include "daemon/state/state.h"
 
-namespace preheat::daemon {
+namespace preheat::daemon::cache {
 
 /// Why a job runs without managed caches.
 class Unmanaged : public Error {
@@ -35,9 +35,9 @@ class Storage {
 
   /// Chooses the storage, if none has been. Takes a moment for each candidate.
   void place(bool jobs_are_running);
-  /// Looks for storage while there is none, mends the way to it, and logs when it or the run
+  /// Looks for storage while there is none, repairs the link to it, and logs when it or the run
   /// directory fills up or has room again. For one thread, about once a second.
-  void tend();
+  void maintain();
   /// Slurm's jobs get nothing while the run directory is full.
   [[nodiscard]] std::optional<std::string> run_directory_problem() const;
   [[nodiscard]] bool is_placed() const { return !placement_.lock()->root.empty(); }
@@ -83,9 +83,9 @@ class Storage {
   Guarded<Placement> placement_;
   std::chrono::seconds placing_pause_{1};
   Deadline next_placing_;
-  /// As tend() last logged it.
+  /// As maintain() last logged it.
   bool had_room_ = true;
   bool run_directory_had_room_ = true;
 };
 
-}  // namespace preheat::daemon
+}  // namespace preheat::daemon::cache

@@ -12,7 +12,7 @@
 #include "common/file.h"
 #include "common/units.h"
 #include "daemon/config/check_config.h"
-#include "preheat/internal/agent.pb.h"
+#include "preheat/internal/tool.pb.h"
 #include "preheat/v1/slurm.pb.h"
 
 namespace preheat::daemon {

@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "common/error.h"
+#include "common/messages.h"
 #include "common/text.h"
-#include "daemon/cache/model/formats.h"
-#include "daemon/cache/model/tool_rules.h"
+#include "daemon/base/pattern.h"
 
 namespace preheat::daemon {
 namespace {
@@ -34,12 +34,29 @@ void check_directory(const std::string& name, const std::string& subdirectory) {
   }
 }
 
-void check_format(const std::string& name, const std::string& pattern) {
-  const auto known = format_names();
-  if (std::ranges::count(known, name) == 0) {
-    fail(Fault::bad_input, "unknown format; there are {}", join(known, ", "));
+/// The value, other than 0, that has this name in lower case.
+template <typename Enum>
+Enum enum_named(const std::string& name, const char* kind) {
+  std::vector<std::string> known;
+  for (int number = 1; number < google::protobuf::GetEnumDescriptor<Enum>()->value_count();
+       ++number) {
+    if (known.emplace_back(name_of(static_cast<Enum>(number))) == name)
+      return static_cast<Enum>(number);
   }
-  check_pattern(pattern, 0);
+  fail(Fault::bad_input, "unknown {}; there are {}", kind, join(known, ", "));
+}
+
+void read_formats(const Setting& table, internal::Tool& tool) {
+  tool.clear_formats();
+  for (const auto& member : table.members()) {
+    member.read_with([&](const Setting& setting) {
+      auto& rule = *tool.add_formats();
+      rule.set_format(enum_named<internal::Tool::Format>(setting.key(), "format"));
+      check_pattern(setting.text(), 0);
+      rule.set_pattern(setting.text());
+      if (rule.format() == internal::Tool::CUDA) tool.set_index(internal::Tool::CUDA_DRIVER);
+    });
+  }
 }
 
 Setting::Reader map_into(TextMap& map, Check check) {
@@ -75,7 +92,11 @@ bool read_row(const Setting& row, internal::Tool& tool) {
       {"settings", map_into(*tool.mutable_settings(), check_variable)},
       {"opt_in", [&](const Setting& setting) { tool.set_opt_in(setting.boolean()); }},
       {"per_driver", [&](const Setting& setting) { tool.set_per_driver(setting.boolean()); }},
-      {"lockstep", [&](const Setting& setting) { tool.set_lockstep(setting.boolean()); }},
+      {"lockstep",
+       [&](const Setting& setting) {
+         tool.set_ranks(setting.boolean() ? internal::Tool::LOCKSTEP
+                                          : internal::Tool::RANKS_UNSPECIFIED);
+       }},
       {"share", [&](const Setting& setting) { tool.set_share(setting.boolean()); }},
       {"entry", pattern_into(*tool.mutable_entry(), 1)},
       {"counted", pattern_into(*tool.mutable_counted())},
@@ -83,7 +104,7 @@ bool read_row(const Setting& row, internal::Tool& tool) {
       {"litter", pattern_into(*tool.mutable_litter())},
       {"required", read_required},
       {"written_last", pattern_into(*tool.mutable_written_last())},
-      {"formats", map_into(*tool.mutable_formats(), check_format)},
+      {"formats", [&](const Setting& setting) { read_formats(setting, tool); }},
   });
   if (tool.directories().empty()) {
     fail(Fault::bad_input, "a new tool needs its variable: directories = {{ NAME = \"\" }}");

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "common/toml/document.h"
-#include "preheat/internal/agent.pb.h"
+#include "preheat/internal/tool.pb.h"
 
 namespace preheat::daemon {
 

@@ -25,10 +25,10 @@ v1::HealthRecords load_records(State& state) {
 
 }  // namespace
 
-Health::Health(const Config& config, State& state, InventoryMonitor& inventory)
+Health::Health(const Config& config, State& state, InventoryMonitor& inventory, JobTable& jobs)
     : config_(config),
       state_(state),
-      inventory_(inventory),
+      inventory_(inventory), occupancy_(jobs),
       records_(load_records(state)),
       sources_(config, state) {}
 

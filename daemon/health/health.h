@@ -18,7 +18,7 @@ namespace preheat::daemon {
 /// Thread-safe.
 class Health {
  public:
-  Health(const Config& config, State& state, InventoryMonitor& inventory);
+  Health(const Config& config, State& state, InventoryMonitor& inventory, JobTable& jobs);
 
   /// Returns by the deadline. Throws only if an operator names a GPU that the node never had; any
   /// other failure becomes the outcome COULD_NOT_TELL.

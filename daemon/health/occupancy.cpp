@@ -17,26 +17,24 @@ std::optional<std::string> Occupancy::Lease::yielded_to() const {
   return use_->yielded_to;
 }
 
-bool Occupancy::conflicts(const Use& use, const std::string& job_id, const Holding& holding) {
+bool Occupancy::conflicts(const Use& use, const std::string& job_id, const GpuSet& gpus) {
   if (use.job_id == job_id) return false;
   if (use.device == cpu) return !use.is_benchmark;
   // Whichever GPUs that job has, Slurm has given another job different ones.
-  if (!holding) return use.job_id.empty();
-  return use.device.empty() ? !holding->empty() : holding->contains(use.device);
+  if (!gpus) return use.job_id.empty();
+  return use.device.empty() ? !gpus->empty() : gpus->contains(use.device);
 }
 
-void Occupancy::allocate(const std::string& job_id, Holding uuids) {
+void Occupancy::allocate(const std::string& job_id, const GpuSet& gpus) {
   const std::scoped_lock lock(mutex_);
   for (auto& use : uses_) {
-    if (conflicts(use, job_id, uuids)) use.yielded_to = job_id;
+    if (conflicts(use, job_id, gpus)) use.yielded_to = job_id;
   }
-  jobs_[job_id] = std::move(uuids);
+  jobs_.update(job_id, [&](JobRow& job) {
+    job.is_allocated = true;
+    job.gpus = gpus;
+  });
   changed_.notify_all();
-}
-
-void Occupancy::release(const std::string& job_id) {
-  const std::scoped_lock lock(mutex_);
-  jobs_.erase(job_id);
 }
 
 std::unique_ptr<Occupancy::Lease> Occupancy::lease(Use wanted, Deadline deadline) {
@@ -48,10 +46,10 @@ std::unique_ptr<Occupancy::Lease> Occupancy::lease(Use wanted, Deadline deadline
   };
   std::unique_lock lock(mutex_);
   for (;; changed_.wait_until(lock, deadline)) {
-    for (const auto& [job_id, holding] : jobs_) {
-      if (!conflicts(wanted, job_id, holding)) continue;
+    for (const auto& [job_id, gpus] : jobs_.allocations()) {
+      if (!conflicts(wanted, job_id, gpus)) continue;
       if (wanted.is_benchmark) fail(Fault::busy, "job {} holds GPUs of this node", job_id);
-      fail(Fault::busy, "job {} {} it", job_id, holding ? "holds" : "may hold");
+      fail(Fault::busy, "job {} {} it", job_id, gpus ? "holds" : "may hold");
     }
     const auto other = std::ranges::find_if(uses_, is_in_the_way);
     if (other == uses_.end()) break;

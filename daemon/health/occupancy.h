@@ -3,14 +3,13 @@
 
 #include <condition_variable>
 #include <list>
-#include <map>
 #include <memory>
 #include <mutex>
 #include <optional>
-#include <set>
 #include <string>
 
 #include "common/deadline.h"
+#include "daemon/jobs/job_table.h"
 
 namespace preheat::daemon {
 
@@ -37,9 +36,10 @@ class Occupancy {
     std::list<Use>::iterator use_;
   };
 
-  /// Without `uuids`, the job has GPUs and nobody can tell which.
-  void allocate(const std::string& job_id, std::optional<std::set<std::string>> uuids);
-  void release(const std::string& job_id);
+  explicit Occupancy(JobTable& jobs) : jobs_(jobs) {}
+
+  /// Notes the job's GPUs in the job table, and tells whatever is using one of them to stop.
+  void allocate(const std::string& job_id, const GpuSet& gpus);
 
   /// Waits for another check of the device, and for whatever is yielding it. Throws Fault::busy,
   /// naming the user, for another job's device, during a benchmark, and at the deadline.
@@ -50,7 +50,6 @@ class Occupancy {
   [[nodiscard]] std::unique_ptr<Lease> lease_for_benchmark(bool uses_gpus, Deadline deadline);
 
  private:
-  using Holding = std::optional<std::set<std::string>>;
   struct Use {
     bool is_benchmark = false;
     /// Empty for all the GPUs.
@@ -60,12 +59,12 @@ class Occupancy {
   };
 
   [[nodiscard]] static bool conflicts(const Use& use, const std::string& job_id,
-                                      const Holding& holding);
+                                      const GpuSet& gpus);
   [[nodiscard]] std::unique_ptr<Lease> lease(Use wanted, Deadline deadline);
 
+  JobTable& jobs_;
   std::mutex mutex_;
   std::condition_variable changed_;
-  std::map<std::string, Holding> jobs_;
   std::list<Use> uses_;
 };
 

@@ -10,10 +10,10 @@ int main(int count, char** arguments) {
     auto parent = preheat::channel_to_parent();
     if (role == "probe") {
       preheat::daemon::answer_probe(parent);
-    } else if (role == "keep") {
-      preheat::daemon::run_keeper(parent);
-    } else if (role == "carry") {
-      preheat::daemon::run_courier(parent);
+    } else if (role == "cache-agent") {
+      preheat::daemon::cache::run_agent(parent);
+    } else if (role == "store-worker") {
+      preheat::daemon::cache::run_store_worker(parent);
     } else {
       preheat::fail(preheat::Fault::bad_input, "preheatd starts this program; see preheat --help");
     }

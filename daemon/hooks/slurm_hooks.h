@@ -1,8 +1,7 @@
-/// The daemon's side of Slurm's hooks.
+/// The daemon's side of Slurm's prolog, epilog and health check.
 #pragma once
 
 #include <atomic>
-#include <map>
 #include <set>
 #include <string>
 
@@ -16,43 +15,42 @@ namespace preheat::daemon {
 /// Whether a site's rollout covers a job. With no users and no partitions named, it covers all.
 [[nodiscard]] bool is_in_rollout(const v1::SlurmJob& job, const RolloutConfig& rollout);
 
-/// The prolog's files in `<run dir>/jobs` say which jobs are here, also to a daemon that was away.
-class SlurmJobs {
+/// The prolog's files in `<run dir>/jobs` say which jobs are here, also to a daemon that was down.
+class SlurmHooks {
  public:
-  SlurmJobs(const Config& config, Jobs& jobs, Health& health);
+  SlurmHooks(const Config& config, JobTable& jobs, JobHooks& job_hooks,
+             const cache::JobCaches& caches, Health& health);
 
   /// The longest that start() takes.
   [[nodiscard]] Seconds start_time_limit() const;
   /// Prepares the caches and checks the GPUs, both at once.
   [[nodiscard]] v1::StartSlurmJobResponse start(const v1::SlurmJob& job);
-  /// Does nothing for a job that is not Slurm's.
-  void release(const std::string& id);
+  /// Throws like JobHooks::finish.
+  v1::Job finish(const std::string& id);
 
   /// Ends the jobs that Slurm no longer knows, and checks what is idle.
   [[nodiscard]] v1::CheckSlurmNodeResponse check_node(const v1::CheckSlurmNodeRequest& request,
                                                       Deadline deadline);
 
-  /// Takes up the jobs whose prolog we missed, and ends those whose epilog we missed.
+  /// Takes up the jobs whose prolog we missed, and ends those whose epilog we missed. For one
+  /// thread.
   void reconcile();
 
  private:
   [[nodiscard]] fs::path file_of(const std::string& id, const char* extension) const;
   [[nodiscard]] v1::DrainPolicy drain_policy() const;
+  /// The ids of Slurm's jobs that were running here already at that time.
+  [[nodiscard]] std::vector<std::string> running_since(Clock::time_point time) const;
   void adopt(const std::string& id);
-  void end(const std::string& id);
 
   const Config& config_;
   FeatureSwitches switches_;
-  Jobs& jobs_;
+  JobTable& jobs_;
+  JobHooks& job_hooks_;
+  const cache::JobCaches& caches_;
   Health& health_;
-  struct Known {
-    Clock::time_point since = Clock::now();
-    /// Its prolog is being answered.
-    bool starting = false;
-  };
-  Guarded<std::map<std::string, Known>> known_;
-  /// Files that reconcile() has seen once. Their prolog's call may be on its way.
-  std::set<std::string> sighted_;
+  /// Prolog files without a job in the last round. Their prolog's call may have been on its way.
+  std::set<std::string> unclaimed_files_;
   std::atomic<std::uint32_t> gres_count_ = 0;
 };
 

@@ -4,7 +4,7 @@
 #include "common/messages.h"
 #include "daemon/base/children.h"
 #include "daemon/base/log.h"
-#include "daemon/cache/model/layout.h"
+#include "daemon/inventory/platform.h"
 
 namespace preheat::daemon {
 

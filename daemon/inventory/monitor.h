@@ -8,12 +8,12 @@
 #include "common/guarded.h"
 #include "daemon/base/worker.h"
 #include "daemon/config/config.h"
-#include "preheat/internal/agent.pb.h"
+#include "preheat/internal/tool.pb.h"
 #include "preheat/v1/inventory.pb.h"
 
 namespace preheat::daemon {
 
-/// How the last look at one source of devices went.
+/// The outcome of the last reading of one source of devices.
 struct SourceReading {
   std::string name;
   bool succeeded = false;
@@ -37,12 +37,12 @@ class InventoryMonitor {
  public:
   InventoryMonitor();
 
-  /// For the next look. It must come before the first.
+  /// Applies from the next reading on. Must be called before the first.
   void configure(const Config& config);
 
   /// Never waits for a device.
   [[nodiscard]] NodeInventory current() const;
-  /// Looks again, but settles for what is known when the deadline comes first.
+  /// Reads the devices again. At the deadline it returns the last reading instead.
   [[nodiscard]] NodeInventory fresh(Deadline deadline);
 
  private:

@@ -23,28 +23,30 @@ Node::Node(Config settings, InventoryMonitor& devices)
       run_lock(claim(config.run_dir, config.serves_everyone ? 0755 : 0700, "run")),
       state(config.state_dir, config.max_stored_jobs),
       inventory(devices),
-      health(config, state, inventory),
+      health(config, state, inventory, jobs),
       cache_counters(config.cache.tools),
       storage(config, state),
-      accounts(config, state, storage, inventory, cache_counters),
-      jobs(config, state, storage, accounts, inventory, cache_counters),
+      cache_statistics(config, state, storage, jobs),
+      agents(config, state, storage, inventory, jobs, cache_statistics, cache_counters),
+      job_caches(config, storage, inventory, jobs, cache_statistics, agents),
+      job_hooks(state, jobs, job_caches, cache_counters),
       runner(config, state, inventory, health, bench_metrics),
       node_results(state, bench_metrics),
-      slurm_jobs(config, jobs, health),
+      slurm_hooks(config, jobs, job_hooks, job_caches, health),
       feature_memory_(config.run_dir, state),
-      housekeeper_([this] { return keep_house(); }, Deadline::max()) {
+      housekeeper_([this] { return run_housekeeping(); }, Deadline::max()) {
   storage.place(jobs.running() > 0);
-  storage.tend();
+  storage.maintain();
 }
 
-Deadline Node::keep_house() {
+Deadline Node::run_housekeeping() {
   try {
-    state.tend();
-    storage.tend();
-    jobs.finish_orphans();
-    slurm_jobs.reconcile();
+    state.maintain();
+    storage.maintain();
+    job_hooks.finish_orphans();
+    slurm_hooks.reconcile();
     feature_memory_.update();
-    accounts.maintain();
+    agents.maintain();
     if (Clock::now() >= next_slow_round_) {
       next_slow_round_ = after(5min);
       state.forget_old();
@@ -75,7 +77,7 @@ v1::NodeStatus Node::status(bool reads_devices) {
   auto& cache = *status.mutable_cache() = storage.describe();
   if (devices.platform) cache.set_platform(devices.platform->name());
   cache.set_shared_store(config.sharing.store);
-  *cache.mutable_used() = accounts.used();
+  *cache.mutable_used() = cache_statistics.used();
   if (storage.is_placed()) *cache.mutable_limit() = storage.limit(cache.used());
   return status;
 }
@@ -83,7 +85,7 @@ v1::NodeStatus Node::status(bool reads_devices) {
 void Node::collect_metrics(Scrape& scrape) const {
   collect_daemon(state, FeatureSwitches(config.run_dir), jobs.running(), scrape);
   collect_inventory(inventory.current(), scrape);
-  collect_caches(accounts, storage, config, scrape);
+  cache::collect_caches(cache_statistics, storage, config, scrape);
   cache_counters.collect(scrape);
   bench_metrics.collect(scrape);
   health.collect(scrape);

@@ -1,9 +1,8 @@
-/// All that the daemon knows and does, without the ways of reaching it.
+/// Puts the parts of the daemon together. The RPC servers and the metrics endpoint are built on it.
 #pragma once
 
 #include <atomic>
 
-#include "daemon/hooks/job_hooks.h"
 #include "daemon/hooks/slurm_hooks.h"
 #include "daemon/node/feature_memory.h"
 #include "daemon/runs/node_results.h"
@@ -23,31 +22,34 @@ struct Node {
   [[nodiscard]] v1::NodeStatus status(bool reads_devices = true);
   void collect_metrics(Scrape& scrape) const;
   /// Whether no job runs and nothing waits to be published.
-  [[nodiscard]] bool is_idle() const { return jobs.running() == 0 && accounts.is_quiet(); }
+  [[nodiscard]] bool is_idle() { return jobs.running() == 0 && agents.is_quiet(); }
   /// When the housekeeping last came to the end of a round, which takes about a second.
   [[nodiscard]] Clock::time_point last_round() const { return last_round_; }
 
   const Config config;
   Descriptor run_lock;
   State state;
-  /// It outlasts a reload, which so never waits for a driver.
+  /// It outlasts a reload, so a reload never waits for a driver.
   InventoryMonitor& inventory;
+  JobTable jobs;
   Health health;
-  CacheCounters cache_counters;
+  cache::CacheCounters cache_counters;
   BenchMetrics bench_metrics;
-  Storage storage;
-  Accounts accounts;
-  Jobs jobs;
+  cache::Storage storage;
+  cache::UserStatistics cache_statistics;
+  cache::AgentSupervisor agents;
+  cache::JobCaches job_caches;
+  JobHooks job_hooks;
   Runner runner;
   NodeResults node_results;
-  SlurmJobs slurm_jobs;
+  SlurmHooks slurm_hooks;
   /// Set before the first call is served.
   std::string metrics_address;
   /// Why the last reload was refused, if it was.
   Guarded<std::string> reload_problem;
 
  private:
-  Deadline keep_house();
+  Deadline run_housekeeping();
 
   FeatureMemory feature_memory_;
   Deadline next_slow_round_;

@@ -19,10 +19,10 @@ Deadline deadline_of(const ServerContext& context) {
   return after(std::min<Seconds>(context.deadline() - std::chrono::system_clock::now(), 1h));
 }
 
-constexpr std::uint32_t most_history_rows = 1000;
+constexpr std::uint32_t max_history_rows = 1000;
 
 void list_failed_checks(State& state, std::uint32_t limit, v1::ListHistoryResponse& response) {
-  for (auto& verdict : state.verdicts(most_history_rows)) {
+  for (auto& verdict : state.verdicts(max_history_rows)) {
     if (response.verdicts_size() == static_cast<int>(limit)) return;
     if (verdict_exit_status(verdict) == ExitStatus::finding)
       *response.add_verdicts() = std::move(verdict);
@@ -89,9 +89,9 @@ class Service final : public v1::NodeService::Service {
   Status ListHistory(ServerContext* context, const v1::ListHistoryRequest* request,
                      v1::ListHistoryResponse* response) override {
     return guard_.serve(*context, *request, [&](const Caller& caller) {
-      if (request->limit() > most_history_rows) {
-        fail(Fault::bad_input, "limit: {} is too large; the most is {}", request->limit(),
-             most_history_rows);
+      if (request->limit() > max_history_rows) {
+        fail(Fault::bad_input, "limit: {} is too large; the maximum is {}", request->limit(),
+             max_history_rows);
       }
       const auto limit = request->limit() == 0 ? 20 : request->limit();
       const auto user =
@@ -117,21 +117,23 @@ class Service final : public v1::NodeService::Service {
       const auto& who = caller.credentials();
       response->set_sync_before_exit(node_.config.is_private &&
                                      !node_.config.sharing.store.empty());
-      *response->mutable_environment() = node_.jobs.start({.id = "run-" + random_name(10),
-                                                           .uid = who.uid,
-                                                           .gid = who.gid,
-                                                           .owner = who.pid,
-                                                           .deadline = deadline_of(*context)});
+      const NewJob job{
+          .id = "run-" + random_name(10), .uid = who.uid, .gid = who.gid, .owner = who.pid};
+      node_.job_hooks.add(job);
+      *response->mutable_environment() = node_.job_hooks.give_caches(job, deadline_of(*context));
+      node_.job_hooks.let_run(job.id);
     });
   }
 
   Status FinishJob(ServerContext* context, const v1::FinishJobRequest* request,
                    v1::FinishJobResponse* response) override {
     return guard_.serve(*context, [&](const Caller& caller) {
-      require_job(caller, request->job_id());
-      if (is_slurm_job(request->job_id())) caller.require_slurm();
-      node_.slurm_jobs.release(request->job_id());
-      *response->mutable_job() = node_.jobs.finish(request->job_id(), request->delay_seconds());
+      const auto& id = request->job_id();
+      require_job(caller, id);
+      if (is_slurm_job(id)) caller.require_slurm();
+      *response->mutable_job() = is_slurm_job(id)
+                                     ? node_.slurm_hooks.finish(id)
+                                     : node_.job_hooks.finish(id, request->delay_seconds());
     });
   }
 
@@ -139,7 +141,7 @@ class Service final : public v1::NodeService::Service {
                 v1::GetJobResponse* response) override {
     return guard_.serve(*context, *request, [&](const Caller& caller) {
       require_job(caller, request->job_id());
-      *response->mutable_job() = node_.jobs.describe(request->job_id());
+      *response->mutable_job() = node_.job_hooks.describe(request->job_id());
     });
   }
 
@@ -148,8 +150,8 @@ class Service final : public v1::NodeService::Service {
     return guard_.serve(*context, [&](const Caller& caller) {
       caller.require_slurm();
       v1::StartSlurmJobResponse promise;
-      promise.set_expected_seconds(node_.slurm_jobs.start_time_limit().count());
-      if (writer->Write(promise)) writer->Write(node_.slurm_jobs.start(request->job()));
+      promise.set_expected_seconds(node_.slurm_hooks.start_time_limit().count());
+      if (writer->Write(promise)) writer->Write(node_.slurm_hooks.start(request->job()));
     });
   }
 
@@ -157,18 +159,19 @@ class Service final : public v1::NodeService::Service {
                         v1::CheckSlurmNodeResponse* response) override {
     return guard_.serve(*context, [&](const Caller& caller) {
       caller.require_slurm();
-      *response = node_.slurm_jobs.check_node(*request, deadline_of(*context) - 1s);
+      *response = node_.slurm_hooks.check_node(*request, deadline_of(*context) - 1s);
     });
   }
 
   Status ListCaches(ServerContext* context, const v1::ListCachesRequest* request,
                     v1::ListCachesResponse* response) override {
-    return upkeep(*context, *request, [&](CacheCommands& caches) { *response = caches.list(); });
+    return serve_cache_command(*context, *request,
+                               [&](cache::CacheCommands& caches) { *response = caches.list(); });
   }
 
   Status SyncCaches(ServerContext* context, const v1::SyncCachesRequest* request,
                     v1::SyncCachesResponse* response) override {
-    return upkeep(*context, *request, [&](CacheCommands& caches) {
+    return serve_cache_command(*context, *request, [&](cache::CacheCommands& caches) {
       if (node_.config.sharing.store.empty()) {
         fail(Fault::bad_input, "sharing is off; name a shared_store in preheatd's configuration");
       }
@@ -178,7 +181,7 @@ class Service final : public v1::NodeService::Service {
 
   Status PruneCaches(ServerContext* context, const v1::PruneCachesRequest* request,
                      v1::PruneCachesResponse* response) override {
-    return upkeep(*context, *request, [&](CacheCommands& caches) {
+    return serve_cache_command(*context, *request, [&](cache::CacheCommands& caches) {
       const Seconds age = request->has_unused_seconds() ? Seconds(request->unused_seconds())
                                                         : node_.config.cache.max_age;
       const bool in_range = age.count() >= 0 && age.count() < 1e10;  // Not so for NaN.
@@ -189,17 +192,15 @@ class Service final : public v1::NodeService::Service {
 
   Status ClearCaches(ServerContext* context, const v1::ClearCachesRequest* request,
                      v1::ClearCachesResponse* response) override {
-    return upkeep(*context, *request, [&](CacheCommands& caches) { *response = caches.clear(); });
+    return serve_cache_command(*context, *request,
+                               [&](cache::CacheCommands& caches) { *response = caches.clear(); });
   }
 
  private:
   /// A reading starts two helpers, so users and the network get one a second between them.
   bool may_read_devices(const Caller& caller) {
     if (caller.is_operator() && !guard_.guards_network()) return true;
-    const auto next = next_reading_.lock();
-    if (Clock::now() < *next) return false;
-    *next = after(1s);
-    return true;
+    return reading_rate_.lock()->allows(/*uid=*/0, Clock::now());
   }
 
   /// A long list holds the database for a while, so a prolog should wait behind one at most.
@@ -213,24 +214,25 @@ class Service final : public v1::NodeService::Service {
   }
 
   void require_job(const Caller& caller, const std::string& id) {
-    if (!caller.may_reach(node_.jobs.user_of(id))) {
-      fail(Fault::denied, "job {} is another user's", id);
+    if (!caller.may_reach(node_.job_hooks.user_of(id))) {
+      fail(Fault::denied, "job {} belongs to another user", id);
     }
   }
 
   template <typename Request>
-  Status upkeep(ServerContext& context, const Request& request,
-                const std::function<void(CacheCommands&)>& work) {
+  Status serve_cache_command(ServerContext& context, const Request& request,
+                             const std::function<void(cache::CacheCommands&)>& work) {
     return guard_.serve(context, request, [&](const Caller& caller) {
-      CacheCommands caches(node_.accounts, node_.storage, caller.resolve(request.owner()),
-                           [&] { return context.IsCancelled(); });
+      cache::CacheCommands caches(node_.agents, node_.cache_statistics, node_.storage,
+                                  caller.resolve(request.owner()),
+                                  [&] { return context.IsCancelled(); });
       work(caches);
     });
   }
 
   Node& node_;
   CallGuard& guard_;
-  Guarded<Deadline> next_reading_;
+  Guarded<RateLimit> reading_rate_{Rate{.burst = 1, .per_second = 1}};
   Guarded<RateLimit> history_rate_{history_rate};
   std::mutex reading_history_;
 };

@@ -7,8 +7,8 @@ namespace preheat::daemon {
 namespace {
 
 constexpr std::chrono::days job_retention{30};
-constexpr std::int64_t most_results = 20'000;
-constexpr std::int64_t most_verdicts = 10'000;
+constexpr std::int64_t max_results = 20'000;
+constexpr std::int64_t max_verdicts = 10'000;
 constexpr const char* clock_name = "clock";
 /// For so long, a jump of the clock is among the node's problems.
 constexpr std::chrono::days jump_notice{1};
@@ -19,8 +19,8 @@ Database::Blob blob(const google::protobuf::MessageLite& message) {
 
 }  // namespace
 
-State::State(const fs::path& directory, std::int64_t most_jobs)
-    : file_(directory), most_jobs_(most_jobs) {
+State::State(const fs::path& directory, std::int64_t max_jobs)
+    : file_(directory), max_jobs_(max_jobs) {
   clock_.lock()->log = JumpLog(value(clock_name));
   watch_clock(true);
 }
@@ -73,12 +73,12 @@ std::vector<v1::StoredJob> State::running_jobs() {
   return select<v1::StoredJob>("SELECT message FROM jobs WHERE finished_at = 0");
 }
 
-void State::save_account(const v1::StoredAccount& account) {
+void State::save_user_cache(const v1::StoredAccount& account) {
   file_.keep(fmt::format("account {}", account.uid()),
              {"INSERT OR REPLACE INTO accounts VALUES (?, ?)", {account.uid(), blob(account)}});
 }
 
-std::vector<v1::StoredAccount> State::accounts() {
+std::vector<v1::StoredAccount> State::user_caches() {
   return select<v1::StoredAccount>("SELECT message FROM accounts");
 }
 
@@ -100,14 +100,14 @@ void State::forget_old() {
   file_.run("DELETE FROM jobs WHERE finished_at > 0 AND finished_at < ?", {oldest});
   // Any user can start jobs with `preheat run`, which must not push out the records of Slurm's.
   for (const auto& [ids, most] :
-       {std::pair("id < 'run-'", most_jobs_), {"id >= 'run-'", (most_jobs_ + 4) / 5}}) {
+       {std::pair("id < 'run-'", max_jobs_), {"id >= 'run-'", (max_jobs_ + 4) / 5}}) {
     file_.run(fmt::format("DELETE FROM jobs WHERE rowid IN (SELECT rowid FROM jobs WHERE {} "
                           "ORDER BY +rowid DESC LIMIT -1 OFFSET ?) AND +finished_at > 0",
                           ids),
               {most});
   }
-  file_.run("DELETE FROM results WHERE id <= (SELECT max(id) FROM results) - ?", {most_results});
-  file_.run("DELETE FROM verdicts WHERE id <= (SELECT max(id) FROM verdicts) - ?", {most_verdicts});
+  file_.run("DELETE FROM results WHERE id <= (SELECT max(id) FROM results) - ?", {max_results});
+  file_.run("DELETE FROM verdicts WHERE id <= (SELECT max(id) FROM verdicts) - ?", {max_verdicts});
   watch_clock(true);
 }
 
@@ -131,9 +131,9 @@ Seconds State::stretch(Seconds age) {
   return clock_.lock()->log.stretch(age);
 }
 
-void State::tend() {
-  file_.tend();
-  if (jobs_since_forgetting_ > most_jobs_ / 10) forget_old();
+void State::maintain() {
+  file_.maintain();
+  if (jobs_since_forgetting_ > max_jobs_ / 10) forget_old();
   // A write that does not wait may have been the last to fail, so another tells when they work.
   watch_clock(!file_.health().problem.empty());
 }

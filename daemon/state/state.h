@@ -17,13 +17,13 @@
 namespace preheat::daemon {
 
 /// A full disk, a damaged file or a jump of the clock never stops the daemon, and health() tells of
-/// them. Jobs, verdicts, accounts and values wait in memory while they cannot be stored. Safe from
-/// any thread.
+/// them. Jobs, verdicts, cache totals and values wait in memory while they cannot be stored. Safe
+/// from any thread.
 class State {
  public:
-  /// Takes the directory's lock. Throws like StateFile. It keeps `most_jobs` of Slurm's jobs, and a
+  /// Takes the directory's lock. Throws like StateFile. It keeps `max_jobs` of Slurm's jobs, and a
   /// fifth as many of `preheat run`.
-  State(const fs::path& directory, std::int64_t most_jobs);
+  State(const fs::path& directory, std::int64_t max_jobs);
 
   /// False when it could not be stored.
   bool add_result(const v1::BenchResult& result);
@@ -32,7 +32,7 @@ class State {
   /// The last result for each benchmark, back end and precision, oldest first.
   [[nodiscard]] std::vector<v1::BenchResult> latest_results();
 
-  /// The same three for the shares of users' runs. Without a uid, every user's.
+  /// The same three for this node's results of users' runs. Without a uid, every user's.
   bool add_user_result(const v1::BenchResult& result);
   [[nodiscard]] std::vector<v1::BenchResult> user_results(std::optional<uid_t> uid,
                                                           v1::Benchmark benchmark,
@@ -47,8 +47,8 @@ class State {
   [[nodiscard]] std::optional<v1::StoredJob> find_job(const std::string& id);
   [[nodiscard]] std::vector<v1::StoredJob> running_jobs();
 
-  void save_account(const v1::StoredAccount& account);
-  [[nodiscard]] std::vector<v1::StoredAccount> accounts();
+  void save_user_cache(const v1::StoredAccount& account);
+  [[nodiscard]] std::vector<v1::StoredAccount> user_caches();
 
   void save_value(const std::string& name, const std::string& value);
   /// Empty when there is none.
@@ -61,7 +61,7 @@ class State {
   /// How old a time stamp must look to be this old, given the clock's jumps.
   [[nodiscard]] Seconds stretch(Seconds age);
   /// Watches the file, its size and the clock. For one thread, about once a second.
-  void tend();
+  void maintain();
 
   struct Health {
     StateFile::Health file;
@@ -92,7 +92,7 @@ class State {
   }
 
   StateFile file_;
-  std::int64_t most_jobs_;
+  std::int64_t max_jobs_;
   std::atomic<std::int64_t> jobs_since_forgetting_ = 0;
   Guarded<ClockWatch> clock_;
   std::atomic<std::uint64_t> verdicts_added_ = 0;

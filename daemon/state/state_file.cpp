@@ -218,7 +218,7 @@ void StateFile::look_for_damage() {
   next_look_ = after_a_rest(start, 100);
 }
 
-void StateFile::tend() {
+void StateFile::maintain() {
   look_for_damage();
   const std::scoped_lock lock(mutex_);
   if (!health().set_aside.empty()) list_damaged_copies();

@@ -44,7 +44,7 @@ class StateFile {
                                                 const Database::Row& parameters);
 
   /// Looks for damage, repairs it, and writes what is waiting. For one thread, about once a second.
-  void tend();
+  void maintain();
 
   struct Health {
     std::uint64_t errors = 0;

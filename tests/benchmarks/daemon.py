@@ -45,7 +45,7 @@ def idle(node, _store):
     for uid in range(ALICE, ALICE + 50):
         node.shell_job("echo > $NOTES/a", uid=uid)
     wait_for(lambda: not descendants(node.process.pid), 120)
-    time.sleep(5)  # A keeper's time is counted once the daemon has waited for it.
+    time.sleep(5)  # An agent's time is counted once the daemon has waited for it.
     before, seconds = cpu_seconds(node.process.pid), 120
     for _ in range(seconds // 30):
         node.scrape()
@@ -84,14 +84,14 @@ def scaling(node, _store):
         steps = {
             "a job writes them": lambda: node.job(sys.executable, "-c", write),
             "publish": lambda: node.preheat("cache", "sync"),
-            "a job, with a new keeper": lambda: node.job("true"),
-            "a job, with a running keeper": lambda: node.job("true"),
+            "a job, with a new agent": lambda: node.job("true"),
+            "a job, with a running agent": lambda: node.job("true"),
             "evict": lambda: node.preheat("cache", "prune", "--unused-for", "0s"),
             "restore": lambda: restore(entries),
         }
         times = {}
         for name, step in steps.items():
-            if "new keeper" in name:
+            if "new agent" in name:
                 node.stop()
                 node.start()
             os.sync()  # Files that have not reached the disk are much cheaper to delete.

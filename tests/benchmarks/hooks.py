@@ -2,7 +2,7 @@
 """Times Slurm's hooks as whole scripts, with a pass to reuse and nothing to restore. It needs root.
 
 The GPUs are the real ones if there are any, and stand-ins otherwise. The first series keeps the user's
-keeper running, as a job array does; in the second each job has to start one.
+agent running, as a job array does; in the second each job has to start one.
 """
 
 import os
@@ -88,13 +88,13 @@ def measure(workspace, installation):
         node.shell_job("cd $NOTES; for n in $(seq 1000); do echo $n > $n; done", uid=ALICE)
         node.preheat("cache", "sync", uid=ALICE)
         run_job(workspace, 1)
-        for title, rounds in ("keeper running", 100), ("keeper started", 10):
+        for title, rounds in ("agent running", 100), ("agent started", 10):
             times = {hook: [] for hook in HOOKS}
             for number in range(rounds):
-                if title == "keeper started":
-                    keepers = descendants(node.process.pid, "keep")
-                    os.kill(keepers[0], signal.SIGTERM)
-                    wait_for(lambda keepers=keepers: all_gone(keepers))
+                if title == "agent started":
+                    agents = descendants(node.process.pid, "cache-agent")
+                    os.kill(agents[0], signal.SIGTERM)
+                    wait_for(lambda agents=agents: all_gone(agents))
                     time.sleep(0.1)  # For its last thread.
                 run_job(workspace, 2 + number, times)
             assert node.json("job", 2)["nodes"][0]["verdict"]["reused"]

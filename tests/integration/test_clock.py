@@ -67,7 +67,7 @@ def test_a_jump_forward_ages_nothing(node, set_clock):
     assert year_of(during) - year_of(old) in (9, 10)
     assert node.metric("preheat_clock_jumps_total", direction="forward") == 1
 
-    for _ in "the same keeper", "a new one":
+    for _ in "the same agent", "a new one":
         node.preheat("cache", "prune")
         assert held(node) == ["a", "b"]
         assert node.json("job", old["id"])["nodes"][0]["id"] == old["id"]

@@ -99,11 +99,11 @@ def test_lost_events_are_counted_and_misses_stay_exact(make_node):
     if files > 50_000:
         pytest.skip("this kernel's queue of file events is too long to fill")
     with node.running_job() as job:
-        (keeper,) = descendants(node.process.pid, "keep")
-        subprocess.run(["kill", "-STOP", str(keeper)], check=True)
+        (agent,) = descendants(node.process.pid, "cache-agent")
+        subprocess.run(["kill", "-STOP", str(agent)], check=True)
         for number in range(files):
             (node.cache("notes") / str(number)).touch()
-        subprocess.run(["kill", "-CONT", str(keeper)], check=True)
+        subprocess.run(["kill", "-CONT", str(agent)], check=True)
     assert counts(job, "notes") == (0, files)
     assert job["activity"]["counts_incomplete"]
     assert node.metric("preheat_jit_cache_lost_events_total") >= 1

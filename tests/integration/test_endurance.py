@@ -1,4 +1,4 @@
-"""Many jobs from many users: what the daemon and its keepers hold must level off."""
+"""Many jobs from many users: what the daemon and its agents hold must level off."""
 
 import contextlib
 import random
@@ -33,9 +33,9 @@ def run_job(node, number, uid):
 def holdings(node):
     daemon = Path(f"/proc/{node.process.pid}")
     watches = 0
-    for keeper in descendants(node.process.pid, "keep"):
+    for agent in descendants(node.process.pid, "cache-agent"):
         with contextlib.suppress(OSError):
-            descriptors = Path(f"/proc/{keeper}/fdinfo").iterdir()
+            descriptors = Path(f"/proc/{agent}/fdinfo").iterdir()
             watches += sum(each.read_text().count("inotify wd") for each in descriptors)
     return {
         "memory": memory_of(node.process.pid),
@@ -56,7 +56,7 @@ def test_nothing_grows_with_the_number_of_jobs(make_peer, jobs, users):
         f"[cache]\nmax_files_per_user = 16\n[history]\nmax_jobs = {jobs // 10}",
         sharing='publish_interval = "6s"\nquota = "1M"',
     )
-    # Rare users' keepers come and go.
+    # Rare users' agents come and go.
     uids = random.Random(1).choices(
         range(ALICE, ALICE + users), [1 / (rank + 1) for rank in range(users)], k=jobs
     )

@@ -127,10 +127,10 @@ def test_a_users_status_does_not_read_the_devices_each_time(node):
     assert max(readings) - sorted(readings)[1] > 1.5
 
 
-def test_calls_that_wait_for_a_stopped_keeper_are_limited(node):
+def test_calls_that_wait_for_a_stopped_agent_are_limited(node):
     node.shell_job("true", uid=ALICE)
-    (keeper,) = descendants(node.process.pid, "keep")
-    with stopped(keeper), load(node, "at_once", 129, "PruneCaches") as first:
+    (agent,) = descendants(node.process.pid, "cache-agent")
+    with stopped(agent), load(node, "at_once", 129, "PruneCaches") as first:
         assert first == {f"RESOURCE_EXHAUSTED uid {ALICE} has 128 calls under way already": 1}
         assert node.prolog_gets_caches(7, BOB)
         assert node.shell_job("true", uid=BOB)["unmanaged_reason"] == ""
@@ -178,7 +178,7 @@ def test_answers_that_nobody_reads_do_not_pile_up(node):
 
 
 @pytest.mark.long
-def test_a_stopped_keeper_does_not_keep_anothers_dead_jobs_running(node):
+def test_a_stopped_agent_does_not_keep_anothers_dead_jobs_running(node):
     def running(uid):
         return next(each for each in caches() if each["uid"] == uid)["running_jobs"]
 
@@ -187,9 +187,9 @@ def test_a_stopped_keeper_does_not_keep_anothers_dead_jobs_running(node):
 
     with contextlib.ExitStack() as alive, contextlib.ExitStack() as held:
         alive.enter_context(load(node, "calls", 20, "StartJob"))
-        (keeper,) = descendants(node.process.pid, "keep")
+        (agent,) = descendants(node.process.pid, "cache-agent")
         alive.enter_context(load(node, "calls", 10, "StartJob", uid=BOB))
-        held.enter_context(stopped(keeper))
+        held.enter_context(stopped(agent))
         alive.close()
         wait_for(lambda: running(BOB) == 0, 120)
         assert running(ALICE) > 10

@@ -56,11 +56,11 @@ def test_the_caches_move_only_when_no_job_runs(make_node, workspace):
 
 
 @pytest.mark.root
-def test_a_prolog_is_served_through_a_reload_with_a_hung_driver_and_a_stopped_keeper(make_node):
+def test_a_prolog_is_served_through_a_reload_with_a_hung_driver_and_a_stopped_agent(make_node):
     config = '[inventory]\ntimeout = "5s"'
     node = make_node(config, nvml="gpu GPU-a")
     node.shell_job("true", uid=BOB)
-    os.kill(descendants(node.process.pid, "keep")[0], signal.SIGSTOP)
+    os.kill(descendants(node.process.pid, "cache-agent")[0], signal.SIGSTOP)
     node.set_nvml("init hang")
     node.status()
     node.process.send_signal(signal.SIGHUP)

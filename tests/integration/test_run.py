@@ -135,5 +135,5 @@ def test_users_cannot_reach_each_others_caches(node):
     node.shell_job("true", uid=ALICE)
     file = node.cache("cupy", ALICE) / "a.cubin"
     assert subprocess.run(["cat", file], check=False, **as_user(BOB)).returncode != 0
-    (keeper,) = descendants(node.process.pid, "keep")
-    assert f"Uid:\t{ALICE}\t{ALICE}\t{ALICE}\t{ALICE}" in Path(f"/proc/{keeper}/status").read_text()
+    (agent,) = descendants(node.process.pid, "cache-agent")
+    assert f"Uid:\t{ALICE}\t{ALICE}\t{ALICE}\t{ALICE}" in Path(f"/proc/{agent}/status").read_text()

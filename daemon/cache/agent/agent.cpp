@@ -1,312 +1,267 @@
 #include "daemon/cache/agent/agent.h"
 
-#include <fcntl.h>
-#include <poll.h>
 #include <sys/stat.h>
 
-#include "common/cuda_cache.h"
 #include "common/error.h"
 #include "common/text.h"
-#include "common/units.h"
 #include "daemon/cache/agent/eviction.h"
-#include "daemon/cache/agent/gpu_use.h"
+#include "daemon/cache/agent/job_directories.h"
+#include "daemon/cache/model/eviction_plan.h"
 #include "daemon/cache/model/layout.h"
 
-namespace preheat::daemon {
+namespace preheat::daemon::cache {
 namespace {
 
 using namespace std::chrono_literals;
-using Request = internal::AgentRequest;
+using internal::AgentReply;
+using internal::AgentRequest;
 
 /// The tools whose cache is empty for this driver and not for another.
-std::set<std::string> tools_with_new_driver(const Contents& contents,
+std::set<std::string> tools_with_new_driver(const AgentState& state,
                                             std::set<std::string> elsewhere) {
   std::set<std::string> here;
-  for (const auto& [key, record] : contents.ledger().records()) {
+  for (const auto& [key, record] : state.cache.ledger().records()) {
     if (record.shape.content_files == 0 || !record.shape.tool->row().per_driver()) continue;
-    (contents.toolbox().is_current(key) ? here : elsewhere).insert(record.shape.tool->name());
+    (state.tool_set.is_current(key) ? here : elsewhere).insert(record.shape.tool->name());
   }
   std::erase_if(elsewhere, [&](const std::string& tool) { return here.contains(tool); });
   return elsewhere;
 }
 
-/// The job can put anything there, a pipe included.
-std::string read_notes(const fs::path& file) {
-  const Descriptor notes(open(file.c_str(), O_RDONLY | O_NONBLOCK | O_NOFOLLOW | O_CLOEXEC));
-  if (!notes || !stamp_of(notes.get())) return "";
-  std::string text(64 * kibibyte, '\0');
-  text.resize(read_up_to(notes.get(), text.data(), text.size(), file));
-  return text;
-}
-
-/// Indexes do not travel, and eviction takes them like any other file.
-void ensure_indexes(const internal::AgentSetup& setup, const internal::Platform& platform) {
-  if (platform.driver().empty()) return;
-  for (const auto& tool : setup.tools()) {
-    if (!tool.formats().contains("cuda")) continue;
-    ensure_cuda_index(fs::path(setup.directory()) / tool_directory(platform, tool));
-  }
-}
-
-void report_trim(const std::optional<v1::Footprint>& freed, internal::AgentReply& reply) {
+void report_trim(const std::optional<v1::Footprint>& freed, AgentReply& reply) {
   reply.set_in_use(!freed);
   if (freed) *reply.mutable_freed() = *freed;
 }
 
+Deadline time_at(std::int64_t nanoseconds) {
+  return Deadline(std::chrono::nanoseconds(nanoseconds));
+}
+
 }  // namespace
 
-Keeper::Keeper(internal::AgentSetup setup, Send send)
-    : state_(std::move(setup)),
+Agent::Agent(internal::AgentSetup setup, Send send)
+    : setup_(std::move(setup)),
       send_(std::move(send)),
-      next_platform_(state_.setup.platform()),
-      loaded_(loading_.get_future()),
-      reporter_([this] { return report_news(); }, Deadline::max()),
-      gpu_watcher_([this] { return look_for_gpu_use(); }, Deadline::max()) {
-  for (const auto& id : state_.setup.running_jobs()) {
-    const auto roster = state_.roster.lock();
-    auto& job = roster->add(id, state_.setup.platform().name(), Clock::time_point());
+      state_(setup_, barrier_),
+      loop_([this](const std::exception& error) { send_error(0, error); }),
+      reporter_(loop_, [this] { report(); }) {
+  for (const auto& id : setup_.running_jobs()) barrier_.add_running(id);
+  const auto on_error = [this](const std::exception& error) { send_error(0, error); };
+  if (!setup_.gpu_files().empty()) gpu_watch_.emplace(loop_, state_, on_error);
+  if (!setup_.sharing().store().empty()) {
+    sharing_.emplace(
+        loop_, state_, [this] { note_change(200ms); }, on_error);
+  }
+  loop_.post([this] { load(); });
+}
+
+void Agent::accept(const AgentRequest& request) {
+  mkdir(private_directory(setup_.directory()).c_str(), 0700);
+  if (request.has_start_job()) {
+    const auto& job = request.start_job();
+    barrier_.hold(job.job_id(), time_at(job.reply_by_nanoseconds()), [this, id = request.id()] {
+      AgentReply reply;
+      reply.set_id(id);
+      send_(reply);
+    });
+    try {
+      make_job_directories(setup_, job.platform(), job.job_id());
+    } catch (const std::exception& error) {
+      barrier_.remove(job.job_id());
+      return send_error(request.id(), error);
+    }
+  }
+  loop_.post([this, request] { handle(request); });
+}
+
+void Agent::save() {
+  loop_.call([this] {
+    if (!load_failure_.empty()) return;
+    state_.catch_up();
+    state_.cache.save();
+  });
+}
+
+void Agent::load() {
+  const auto& resumed = setup_.running_jobs();
+  for (const auto& id : resumed) {
+    auto& job = state_.jobs.add(id, setup_.platform().name());
     job.activity.set_counts_incomplete(true);  // Nobody saw its reads for a while.
   }
-  if (!state_.setup.sharing().store().empty()) {
-    sharing_.emplace(state_, [this] {
-      unsaved_ = true;
-      reporter_.request(after(200ms));
-    });
+  try {
+    state_.cache.load({resumed.begin(), resumed.end()});
+  } catch (const std::exception& error) {
+    load_failure_ = error.what();
+    throw;
   }
-  std::thread([this] {
-    try {
-      load();
-    } catch (const std::exception&) {
-      loading_.set_exception(std::current_exception());
-      return;
-    }
-    loaded_ok_ = true;
-    loading_.set_value();
-    reporter_.request(after(1s));
-    watch();
-  }).detach();
-}
-
-void Keeper::load() {
-  const auto& resumed = state_.setup.running_jobs();
-  const auto contents = state_.contents.lock();
-  std::error_code ignored;
-  fs::remove_all(private_directory(contents->root()) / "stage", ignored);
-  contents->load({resumed.begin(), resumed.end()});
-  // The directories of jobs that ended while no keeper was there.
-  for (const auto& directory : contents->watcher().directories()) {
+  // The directories of jobs that ended while no agent was there.
+  for (const auto& directory : state_.cache.watcher().directories()) {
     const auto parts = split(directory, "/");
     if (parts.size() != 2 || !parts[1].starts_with("job-")) continue;
-    if (!state_.roster.lock()->jobs().contains(std::string(parts[1].substr(4)))) {
-      contents->remove_tree(directory);
-    }
+    if (!barrier_.knows(std::string(parts[1].substr(4)))) state_.cache.remove_tree(directory);
   }
-}
-
-void Keeper::watch() {
-  const int events = state_.contents.lock()->watcher().descriptor();
-  for (;;) {
-    if (wait_until_ready(events, POLLIN, Deadline::max())) state_.catch_up(*state_.contents.lock());
-    unsaved_ = true;
-    std::this_thread::sleep_for(2ms);  // A burst of events then costs the job one wake-up of ours.
-  }
-}
-
-void Keeper::save() {
-  if (!loaded_ok_) return;
-  unsaved_ = false;
-  state_.current_contents()->save();
-}
-
-Deadline Keeper::report_news() {
-  const auto start = Clock::now();
-  internal::AgentReply news;
-  const bool changed = unsaved_;
-  try {
-    if (changed) save();
-  } catch (const std::exception& error) {
-    news.set_error(printable(error.what()));
-  }
-  if (changed) send(std::move(news), true);
-  // Both take longer as the caches grow, and must stay a small part of a core.
-  return after(std::max<Clock::duration>(2s, 100 * (Clock::now() - start)));
-}
-
-Deadline Keeper::look_for_gpu_use() {
-  const auto& files = state_.setup.gpu_files();
-  const auto start = Clock::now();
-  const auto active = jobs_using(std::vector(files.begin(), files.end()));
-  auto next = Deadline::max();
-  for (const auto roster = state_.roster.lock(); auto& [id, job] : roster->jobs()) {
-    const auto age = std::max(start - job.starts_at, Clock::duration::zero());
-    if (job.activity.has_first_gpu_use_seconds() || job.starts_at == Clock::time_point()) continue;
-    if (active.contains(id)) {
-      job.activity.set_first_gpu_use_seconds(Seconds(age).count());
-    } else if (age < 2h) {
-      // Right to about 5%, at a cost that falls as the job ages.
-      next = std::min(
-          next, after(std::max<Clock::duration>({25ms, age / 20, 20 * (Clock::now() - start)})));
-    }
-  }
-  return next;
-}
-
-v1::CacheUsage Keeper::usage() {
-  const auto contents = state_.current_contents();
-  auto usage = measure_usage(*contents);
-  if (sharing_) sharing_->describe(*contents, usage);
-  const auto news = state_.news.lock();
-  usage.set_store_problem(news->store_problem);
-  const auto losses = contents->watcher().losses();
-  news->activity.set_lost_events(news->activity.lost_events() + losses - losses_reported_);
-  losses_reported_ = losses;
-  return usage;
-}
-
-void Keeper::send(internal::AgentReply reply, bool with_usage) {
-  // Held while the usage is measured, so that an older one never overtakes a newer one.
-  std::unique_lock lock(measuring_, std::defer_lock);
-  if (with_usage) {
-    lock.lock();
-    *reply.mutable_usage() = usage();
-  }
-  state_.news.lock()->activity.Swap(reply.mutable_activity());
-  send_(reply);
-}
-
-void Keeper::prepare_job(const Request::Prepare& job) {
-  const Deadline starts_at(std::chrono::nanoseconds(job.starts_at_nanoseconds()));
-  state_.roster.lock()->add(job.job_id(), job.platform().name(), starts_at);
-  *next_platform_.lock() = job.platform();
-  const fs::path root = state_.setup.directory();
-  fs::create_directories(root / job_directory(job.platform().name(), job.job_id()));
-  for (const auto& tool : state_.setup.tools()) {
-    for (const auto& [variable, subdirectory] : tool.directories()) {
-      fs::create_directories(root / tool_directory(job.platform(), tool) / subdirectory);
-    }
-  }
-  ensure_indexes(state_.setup, job.platform());  // The job may not wait for begin_job.
-}
-
-void Keeper::begin_job(const std::string& id) {
-  const auto with_job = [&](const std::function<void(RunningJob&)>& change) {
-    const auto roster = state_.roster.lock();
-    if (roster->jobs().contains(id)) change(roster->jobs().at(id));
-  };
-  std::optional<Deadline> starts_at;
-  {
-    const auto contents = state_.current_contents();
-    state_.toolbox.set_platform(*next_platform_.lock());
-    with_job([&](RunningJob& job) {
-      starts_at = job.starts_at;
-      job.losses_at_start = contents->watcher().losses();
-      // The daemon holds a job back for most of a second, and lets it go soon after its wait.
-      if (Clock::now() > std::max(job.starts_at, job.prepared_at + 500ms) + 200ms) {
-        job.activity.set_counts_incomplete(true);
-      }
-      contents->ledger().begin_job(id);
-    });
-  }
-  if (!starts_at) return;
-  state_.trim();
-  const bool restored = !sharing_ || sharing_->restore(*starts_at);
-  auto elsewhere = sharing_ ? sharing_->tools_of_other_drivers() : std::set<std::string>();
-  // Under this lock, so that nothing is half replaced when the job is let go.
-  const auto contents = state_.current_contents();
-  ensure_indexes(state_.setup, contents->toolbox().platform());
-  auto new_driver = tools_with_new_driver(*contents, std::move(elsewhere));
-  with_job([&](RunningJob& job) {
-    job.starts_at = std::min(job.starts_at, Clock::now());
-    job.tools_with_new_driver = std::move(new_driver);
-    job.activity.set_restore_late(!restored);
+  state_.cache.empty_trash();
+  next_report_ = after(1s);
+  loop_.watch(state_.cache.watcher().descriptor(), [this] {
+    state_.catch_up();
+    note_change();
   });
-  if (!state_.setup.gpu_files().empty()) gpu_watcher_.request(after(25ms));
 }
 
-v1::JobActivity Keeper::describe_job(const std::string& id) {
-  if (const auto contents = state_.contents.lock(); contents->watcher().has_blind_spots()) {
-    contents->rescan();
+void Agent::handle(const AgentRequest& request) {
+  state_.allowance = request.allowance();
+  if (sharing_) sharing_->pause(request.sharing_paused());
+  if (!load_failure_.empty()) {
+    if (request.has_start_job())
+      return barrier_.release(request.start_job().job_id(), Clock::now());
+    barrier_.remove(request.finish_job());
+    return send_error(request.id(), Error(Fault::unavailable, load_failure_));
   }
-  const auto measured = usage();
-  const auto contents = state_.current_contents();
-  RunningJob job;
-  if (const auto roster = state_.roster.lock(); roster->jobs().contains(id)) {
-    job = roster->jobs().at(id);
-  } else {
-    fail(Fault::unavailable, "the cache keeper does not know job {}", id);
+  note_change();
+  // The barrier sends this reply, also when something fails here.
+  if (request.has_start_job()) return start_job(request.start_job());
+  AgentReply reply;
+  reply.set_id(request.id());
+  try {
+    state_.catch_up();
+    dispatch(request, reply);
+  } catch (const std::exception& error) {
+    send_error(request.id(), error);
   }
-  if (contents->watcher().losses() > job.losses_at_start || contents->watcher().has_blind_spots()) {
-    job.activity.set_counts_incomplete(true);
+  if (request.has_finish_job()) {
+    state_.cache.empty_trash();
+    trim_cache(state_);
+    note_change(200ms);
   }
-  const auto notes = read_notes(contents->root() / notes_file(job.platform, id));
-  return report_job(job, contents->ledger().counts_of(id), measured, notes, state_.toolbox.tools());
+  if (sharing_ && (request.has_finish_job() || request.has_refresh())) sharing_->publish_soon();
 }
 
-v1::JobActivity Keeper::finish_job(const std::string& id) {
+void Agent::dispatch(const AgentRequest& request, AgentReply& reply) {
+  switch (request.command_case()) {
+    case AgentRequest::kDescribeJob:
+      *reply.mutable_job() = describe_job(request.describe_job());
+      break;
+    case AgentRequest::kFinishJob: *reply.mutable_job() = finish_job(request.finish_job()); break;
+    case AgentRequest::kPrune:
+      report_trim(trim_cache(state_, request.prune().unused_seconds()), reply);
+      break;
+    case AgentRequest::kRefresh: report_trim(trim_cache(state_), reply); break;
+    case AgentRequest::kClear: return clear(reply);
+    case AgentRequest::kSync: return sync(reply, "");
+    case AgentRequest::kStartJob:
+    case AgentRequest::COMMAND_NOT_SET:
+      fail(Fault::unavailable, "the cache agent is of another release; restart preheatd");
+  }
+  send(reply);
+}
+
+void Agent::start_job(const AgentRequest::StartJob& request) {
+  const auto& id = request.job_id();
+  if (!barrier_.knows(id)) return;
+  state_.catch_up();
+  state_.tool_set.set_platform(request.platform());
+  auto& job = state_.jobs.add(id, request.platform().name());
+  job.losses_at_start = state_.cache.watcher().losses();
+  if (barrier_.released_at(id))
+    job.activity.set_counts_incomplete(true);  // The scan took too long.
+  state_.cache.ledger().begin_job(id);
+  trim_cache(state_);
+  if (!sharing_) return release_job(id, true);
+  sharing_->restore(time_at(request.restore_until_nanoseconds()),
+                    [this, id](bool complete) { release_job(id, complete); });
+}
+
+void Agent::release_job(const std::string& id, bool restored) {
+  auto* job = state_.jobs.find(id);
+  if (job == nullptr) return;
+  ensure_indexes(setup_, state_.tool_set.platform());
+  state_.catch_up();
+  barrier_.release(id, Clock::now());
+  job->started_at = barrier_.released_at(id);
+  job->activity.set_restore_late(!restored);
+  job->tools_with_new_driver = tools_with_new_driver(
+      state_, sharing_ ? sharing_->tools_of_other_drivers() : std::set<std::string>());
+  if (gpu_watch_) gpu_watch_->start();
+}
+
+v1::JobActivity Agent::describe_job(const std::string& id) {
+  const auto& watcher = state_.cache.watcher();
+  if (watcher.has_blind_spots()) state_.cache.rescan();
+  auto* job = state_.jobs.find(id);
+  if (job == nullptr) fail(Fault::unavailable, "the cache agent does not know job {}", id);
+  if (watcher.losses() > job->losses_at_start || watcher.has_blind_spots()) {
+    job->activity.set_counts_incomplete(true);
+  }
+  const auto notes = read_notes(state_.cache.root() / notes_file(job->platform, id));
+  return report_job(*job, state_.cache.ledger().counts_of(id), usage(), notes,
+                    state_.tool_set.tools());
+}
+
+v1::JobActivity Agent::finish_job(const std::string& id) {
+  barrier_.remove(id);
   auto activity = describe_job(id);
-  const auto contents = state_.current_contents();
-  internal::CacheActivity totals;
-  contents->ledger().end_job(id, eviction_time(), totals);
-  const auto platform = state_.roster.lock()->jobs()[id].platform;
-  contents->remove_tree(job_directory(platform, id));
-  state_.roster.lock()->remove(id);
-  state_.add_news(totals);
+  state_.cache.ledger().end_job(id, eviction_time(), state_.activity);
+  state_.cache.remove_tree(job_directory(state_.jobs.find(id)->platform, id));
+  state_.jobs.remove(id);
   return activity;
 }
 
-void Keeper::clear(internal::AgentReply& reply) {
-  {
-    const auto contents = state_.current_contents();
-    auto& ledger = contents->ledger();
-    ledger.mark_cleared();
-    if (sharing_) ledger.set_generation(ledger.generation() + 1, /*clear_pending=*/true);
-    contents->save();
-  }
-  report_trim(state_.trim(state_.setup.max_age_seconds()), reply);
-  if (!sharing_) return;
-  try {
-    sharing_->sync();
-  } catch (const Error& error) {
-    fail(error.fault(), "this node is cleared, and the shared store will be once it works: {}",
-         error.what());
-  }
+void Agent::clear(AgentReply reply) {
+  state_.cache.ledger().clear(sharing_.has_value());
+  state_.cache.save();
+  report_trim(trim_cache(state_, setup_.max_age_seconds()), reply);
+  sync(std::move(reply), "this node is cleared, and the shared store will be once it works: ");
 }
 
-void Keeper::answer(const Request& request, internal::AgentReply& reply) {
-  *state_.allowance.lock() = request.allowance();
-  mkdir(private_directory(state_.setup.directory()).c_str(), 0700);
-  if (sharing_) sharing_->pause(request.sharing_paused());
-  if (request.has_prepare()) return prepare_job(request.prepare());
-  loaded_.get();
-  switch (request.command_case()) {
-    case Request::kBeginJob: return begin_job(request.begin_job());
-    case Request::kDescribeJob: *reply.mutable_job() = describe_job(request.describe_job()); return;
-    case Request::kFinishJob: *reply.mutable_job() = finish_job(request.finish_job()); return;
-    case Request::kTrim: return report_trim(state_.trim(request.trim().unused_seconds()), reply);
-    case Request::kClear: return clear(reply);
-    case Request::kSurvey: return report_trim(state_.trim(), reply);
-    case Request::kSync:
-      if (sharing_) reply.MergeFrom(sharing_->sync());
-      return;
-    default: fail(Fault::unavailable, "the cache keeper is of another release; restart preheatd");
-  }
+void Agent::sync(AgentReply reply, std::string error_prefix) {
+  if (!sharing_) return send(std::move(reply));
+  sharing_->sync(
+      [this, reply = std::move(reply), prefix = std::move(error_prefix)](AgentReply result) {
+        if (!result.error().empty()) result.set_error(prefix + result.error());
+        result.MergeFrom(reply);
+        send(std::move(result));
+      });
 }
 
-void Keeper::handle(const Request& request) {
-  internal::AgentReply reply;
-  reply.set_id(request.id());
+v1::CacheUsage Agent::usage() {
+  auto usage = measure_usage(state_.cache.ledger(), state_.tool_set);
+  *usage.mutable_used() = state_.cache.watcher().used();
+  if (sharing_) sharing_->describe(usage);
+  return usage;
+}
+
+void Agent::send(AgentReply reply) {
+  state_.catch_up();
+  *reply.mutable_usage() = usage();
+  const auto losses = state_.cache.watcher().losses();
+  state_.activity.set_lost_events(losses - std::exchange(losses_reported_, losses));
+  state_.activity.Swap(reply.mutable_activity());
+  send_(reply);
+}
+
+void Agent::send_error(std::uint64_t id, const std::exception& error) const {
+  AgentReply reply;
+  reply.set_id(id);
+  reply.set_error(printable(error.what()));
+  send_(reply);
+}
+
+void Agent::note_change(std::optional<Clock::duration> delay) {
+  reporter_.request(delay ? after(*delay) : std::max(next_report_, after(200ms)));
+}
+
+void Agent::report() {
+  const auto start = Clock::now();
+  AgentReply reply;
   try {
-    answer(request, reply);
+    state_.catch_up();
+    state_.cache.save();
   } catch (const std::exception& error) {
     reply.set_error(printable(error.what()));
   }
-  const bool is_loaded = !request.has_prepare() && loaded_ok_;
-  send(std::move(reply), is_loaded && !request.has_begin_job());
-  if (!is_loaded) return;
-  if (request.has_finish_job()) state_.trim();
-  if (sharing_ && (request.has_finish_job() || request.has_survey())) sharing_->publish_soon();
-  unsaved_ = true;
-  if (request.has_finish_job()) reporter_.request(after(200ms));
+  send(std::move(reply));
+  // Both take longer as the caches grow, and must stay a small part of a core.
+  next_report_ = after(std::max<Clock::duration>(2s, 100 * (Clock::now() - start)));
 }
 
-}  // namespace preheat::daemon
+}  // namespace preheat::daemon::cache

@@ -1,58 +1,63 @@
-/// Looks after one user's caches, as that user: watches, counts, evicts, restores and publishes.
+/// Manages one user's caches, as that user: watches, counts, evicts, restores and publishes.
 #pragma once
 
-#include <atomic>
 #include <functional>
-#include <future>
 #include <optional>
 
-#include "daemon/base/worker.h"
-#include "daemon/cache/agent/agent_state.h"
+#include "daemon/cache/agent/gpu_watch.h"
 #include "daemon/cache/agent/sharing.h"
 
-namespace preheat::daemon {
+namespace preheat::daemon::cache {
 
-/// It lives until its process ends.
-class Keeper {
+/// It lives until its process ends. The public methods are for the thread that reads the daemon's
+/// requests, and the private ones for the thread that owns the state.
+class Agent {
  public:
   /// Called from any thread.
   using Send = std::function<void(const internal::AgentReply&)>;
 
   /// Returns at once; the caches are scanned in the background.
-  Keeper(internal::AgentSetup setup, Send send);
+  Agent(internal::AgentSetup setup, Send send);
 
-  /// May wait, and is called from a thread for each request.
-  void handle(const internal::AgentRequest& request);
+  /// Does not wait for the state's thread, which sends the reply.
+  void accept(const internal::AgentRequest& request);
+  /// Lets jobs start whose time has come, and returns when to call it again.
+  Deadline release_overdue_jobs() { return barrier_.release_overdue(Clock::now()); }
+  /// Returns once the ledger is on disk.
   void save();
 
  private:
   void load();
-  [[noreturn]] void watch();
-  Deadline report_news();
-  Deadline look_for_gpu_use();
+  void handle(const internal::AgentRequest& request);
+  void dispatch(const internal::AgentRequest& request, internal::AgentReply& reply);
 
-  void answer(const internal::AgentRequest& request, internal::AgentReply& reply);
-  void prepare_job(const internal::AgentRequest::Prepare& job);
-  void begin_job(const std::string& id);
+  void start_job(const internal::AgentRequest::StartJob& request);
+  void release_job(const std::string& id, bool restored);
   [[nodiscard]] v1::JobActivity describe_job(const std::string& id);
   [[nodiscard]] v1::JobActivity finish_job(const std::string& id);
-  void clear(internal::AgentReply& reply);
+  void clear(internal::AgentReply reply);
+  void sync(internal::AgentReply reply, std::string error_prefix);
 
   [[nodiscard]] v1::CacheUsage usage();
-  void send(internal::AgentReply reply, bool with_usage);
+  /// Adds the usage and the activity so far.
+  void send(internal::AgentReply reply);
+  void send_error(std::uint64_t id, const std::exception& error) const;
+  /// The ledger is saved and the daemon told within `delay`, or as soon as is cheap.
+  void note_change(std::optional<Clock::duration> delay = std::nullopt);
+  void report();
 
+  const internal::AgentSetup setup_;
+  const Send send_;
+  StartBarrier barrier_;
   AgentState state_;
-  Send send_;
-  std::mutex measuring_;
-  std::uint64_t losses_reported_ = 0;
-  Guarded<internal::Platform> next_platform_;
-  std::promise<void> loading_;
-  std::shared_future<void> loaded_;
-  std::atomic<bool> loaded_ok_ = false;
-  std::atomic<bool> unsaved_ = false;
-  Worker reporter_;
-  Worker gpu_watcher_;
+  EventLoop loop_;
+  Timer reporter_;
+  std::optional<GpuWatch> gpu_watch_;
   std::optional<Sharing> sharing_;
+  /// Why the caches could not be loaded. Jobs then run without counts.
+  std::string load_failure_;
+  Deadline next_report_;
+  std::uint64_t losses_reported_ = 0;
 };
 
-}  // namespace preheat::daemon
+}  // namespace preheat::daemon::cache

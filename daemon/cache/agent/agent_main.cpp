@@ -1,19 +1,16 @@
 #include "daemon/cache/agent/agent_main.h"
 
 #include <fcntl.h>
-#include <grp.h>
 #include <sys/file.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <cstdio>
-
 #include "common/error.h"
 #include "common/users.h"
 #include "daemon/cache/agent/agent.h"
 
-namespace preheat::daemon {
+namespace preheat::daemon::cache {
 namespace {
 
 using namespace std::chrono_literals;
@@ -21,7 +18,7 @@ using namespace std::chrono_literals;
 constexpr gid_t no_group = 65534;
 
 /// Nothing of the user's is touched before this has returned.
-void become_user(const internal::AgentSetup& setup) {
+void drop_privileges(const internal::AgentSetup& setup) {
   const uid_t uid = setup.uid();
   // We run outside the job's cgroup, so when memory runs out, we are the first to go.
   if (const Descriptor score(open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC)); score) {
@@ -32,19 +29,16 @@ void become_user(const internal::AgentSetup& setup) {
     const bool needs_account = !setup.has_gid() || !setup.sharing().store().empty();
     const auto user = needs_account ? find_user(uid) : std::nullopt;
     const gid_t gid = setup.has_gid() ? setup.gid() : user ? user->gid : no_group;
-    const int grouped = user ? initgroups(user->name.c_str(), gid) : setgroups(0, nullptr);
-    if (grouped != 0 || setresgid(gid, gid, gid) != 0 || setresuid(uid, uid, uid) != 0 ||
-        geteuid() != uid) {
-      fail_errno("cannot become uid {}", uid);
-    }
-    prctl(PR_SET_DUMPABLE, 0);  // The user may kill us, but not read or steer us.
+    auto groups = user ? groups_of(uid) : std::vector<gid_t>();
+    if (user && gid != user->gid) groups.push_back(gid);
+    become_user(uid, gid, groups);
   }
   prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
   umask(077);
   if (chdir("/") != 0) fail_errno("cannot change to /");
 }
 
-/// Waits for a keeper that is still saving.
+/// Waits for an agent that is still saving.
 Descriptor lock_user_directory(const fs::path& directory) {
   auto locked = open_file(directory, O_RDONLY | O_DIRECTORY | O_NOFOLLOW);
   for (const auto deadline = after(10s); flock(locked.get(), LOCK_EX | LOCK_NB) != 0;) {
@@ -56,31 +50,31 @@ Descriptor lock_user_directory(const fs::path& directory) {
 
 }  // namespace
 
-void run_keeper(Channel& daemon) {
+void run_agent(Channel& daemon) {
   internal::AgentSetup setup;
   if (!daemon.receive(setup)) return;
-  become_user(setup);
+  drop_privileges(setup);
   const auto lock = lock_user_directory(setup.directory());
   std::mutex sending;
-  Keeper keeper(std::move(setup), [&](const internal::AgentReply& reply) {
+  const auto send = [&](const internal::AgentReply& reply) {
     const std::scoped_lock turn(sending);
     try {
       daemon.send(reply);
     } catch (const Error&) {
       // The daemon is gone, which the main thread is about to find.
     }
-  });
-  // Other threads may be waiting for the store, so the process ends without unwinding.
-  try {
-    for (internal::AgentRequest request; daemon.receive(request);) {
-      std::thread([&keeper, request] { keeper.handle(request); }).detach();
+  };
+  // Workers may be waiting for the store, so the process ends without unwinding.
+  Agent agent(std::move(setup), send);
+  _exit(run_program("preheat-helper", [&] {
+    for (internal::AgentRequest request;;) {
+      if (!daemon.has_news(agent.release_overdue_jobs())) continue;
+      if (!daemon.receive(request)) break;
+      agent.accept(request);
     }
-    keeper.save();
-  } catch (const std::exception& error) {
-    std::fprintf(stderr, "preheat-helper: %s\n", error.what());
-    _exit(static_cast<int>(exit_status_of(error)));
-  }
-  _exit(0);
+    agent.save();
+    return 0;
+  }));
 }
 
-}  // namespace preheat::daemon
+}  // namespace preheat::daemon::cache

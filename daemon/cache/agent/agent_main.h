@@ -1,10 +1,10 @@
-/// A keeper's process: becomes the user, then serves the daemon until it hangs up.
+/// A cache agent's process: becomes the user, then serves the daemon until that hangs up.
 #pragma once
 
 #include "common/channel.h"
 
-namespace preheat::daemon {
+namespace preheat::daemon::cache {
 
-void run_keeper(Channel& daemon);
+void run_agent(Channel& daemon);
 
-}  // namespace preheat::daemon
+}  // namespace preheat::daemon::cache

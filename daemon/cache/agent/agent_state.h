@@ -1,48 +1,63 @@
-/// What the threads of a keeper share.
+/// All that a cache agent knows. One thread owns it, and workers reach it through that thread.
 #pragma once
 
-#include <optional>
+#include <memory>
 
-#include "common/guarded.h"
 #include "daemon/base/wall_clock.h"
-#include "daemon/cache/agent/contents.h"
+#include "daemon/cache/agent/event_loop.h"
+#include "daemon/cache/agent/local_cache.h"
+#include "daemon/cache/agent/start_barrier.h"
+#include "daemon/cache/model/catalog.h"
 #include "daemon/cache/model/running_jobs.h"
 
-namespace preheat::daemon {
+namespace preheat::daemon::cache {
 
-/// What the daemon has yet to hear, and how the store is doing.
-struct News {
-  internal::CacheActivity activity;
-  std::string store_problem;
-};
-
-/// Locks are taken in the order of the members, and none is held while the store is used.
 struct AgentState {
-  explicit AgentState(internal::AgentSetup given)
-      : setup(std::move(given)),
-        toolbox(setup.tools(), setup.platform()),
-        contents(setup.directory(), toolbox),
+  AgentState(const internal::AgentSetup& given, StartBarrier& start_barrier)
+      : setup(given),
+        barrier(start_barrier),
+        tool_set(setup.tools(), setup.platform()),
+        cache(setup.directory(), tool_set),
         allowance(setup.allowance()) {
     clock.observe(read_clocks());
   }
 
-  /// The contents, with all events so far taken in.
-  [[nodiscard]] Guarded<Contents>::Access<Contents> current_contents();
-  void catch_up(Contents& locked);
-  /// Evicts as far as no job is in the way, and says how much that freed; nothing while a job is
-  /// running. `unused_seconds` makes it a prune, which also drops other drivers' caches.
-  std::optional<v1::Footprint> trim(std::optional<double> unused_seconds = std::nullopt);
-  void add_news(const internal::CacheActivity& more);
+  /// Takes in all file events so far.
+  void catch_up() {
+    if (cache.catch_up()) jobs.note_write(Clock::now());
+  }
 
-  const internal::AgentSetup setup;
-  /// Its platform is read and set only under the lock of `contents`.
-  Toolbox toolbox;
-  /// Likewise. The daemon has allowed for the jumps before the keeper's start.
+  const internal::AgentSetup& setup;
+  StartBarrier& barrier;
+  ToolSet tool_set;
+  LocalCache cache;
+  RunningJobs jobs;
+  v1::Footprint allowance;
+  /// The daemon has allowed for the jumps before the agent's start.
   JumpLog clock;
-  Guarded<Contents> contents;
-  Guarded<Roster> roster;
-  Guarded<News> news;
-  Guarded<v1::Footprint> allowance;
+  /// From the last listing of the shared store. Null before the first.
+  std::shared_ptr<const Catalog> catalog;
+  /// What the daemon has not been told yet.
+  internal::CacheActivity activity;
 };
 
-}  // namespace preheat::daemon
+/// A worker's only way to the state. Values go in and out; no reference into the state may.
+class StateOwner {
+ public:
+  StateOwner(EventLoop& loop, AgentState& state) : loop_(loop), state_(state) {}
+
+  /// Runs `work` on the owning thread with the state up to date, and waits for its result.
+  template <typename Work>
+  auto call(const Work& work) const {
+    return loop_.call([&] {
+      state_.catch_up();
+      return work(state_);
+    });
+  }
+
+ private:
+  EventLoop& loop_;
+  AgentState& state_;
+};
+
+}  // namespace preheat::daemon::cache

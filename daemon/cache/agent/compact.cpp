@@ -1,48 +1,51 @@
-#include "daemon/cache/agent/plans.h"
 #include "daemon/cache/agent/transfers.h"
+#include "daemon/cache/model/compaction_plan.h"
 
-namespace preheat::daemon {
+namespace preheat::daemon::cache {
 namespace {
 
-using namespace std::chrono_literals;
+/// A node that was killed while compacting keeps the others from it for this long.
+constexpr std::chrono::minutes hint_lifetime(10);
 
-/// A compactor that was killed holds the others off for this long.
-constexpr auto hint_lifetime = 10min;
-
-std::int64_t heat_of(const Ledger& ledger, const v1::PackedEntry& entry) {
-  const auto local = ledger.records().find(entry.key());
-  return std::max(entry.used_at(),
-                  local == ledger.records().end() ? 0 : local->second.entry.used_at());
+std::int64_t last_use_of(const Ledger& ledger, const v1::PackedEntry& entry) {
+  const auto* local = ledger.find(entry.key());
+  return std::max(entry.used_at(), local == nullptr ? 0 : local->entry.used_at());
 }
 
-std::vector<Selection> compaction_plan(AgentState& state, const Catalog& catalog) {
-  const auto contents = state.contents.lock();
-  return plan_compaction(catalog, state.setup.sharing().quota_bytes(),
-                         [&](const auto& entry) { return heat_of(contents->ledger(), entry); });
+std::vector<Selection> compaction_plan(const TransferContext& context, const Catalog& catalog) {
+  return context.owner.call([&](AgentState& state) {
+    return plan_compaction(catalog, state.setup.sharing().quota_bytes(), [&](const auto& entry) {
+      return last_use_of(state.cache.ledger(), entry);
+    });
+  });
 }
 
-/// A pack is removed only after it was read, and after all that goes on from it is durable in a new
-/// one. Any number of compactors may therefore run at once, and be killed at any moment.
-void merge(AgentState& state, Cataloguer& cataloguer, Store& store, const Catalog& catalog,
+/// A pack is deleted only after it was read, and its live entries are on disk in a new pack. So any
+/// number of nodes may compact at once, and be killed at any moment.
+void merge(const TransferContext& context, const Catalog& catalog,
            const std::vector<Selection>& plan, Transfer& moved) {
   PackBuilder builder;
   std::vector<std::string> finished;
   const auto flush = [&] {
     if (!builder.is_empty()) {
-      moved.set_bytes(moved.bytes() + cataloguer.publish(store, catalog, builder));
+      moved.set_bytes(moved.bytes() + context.catalogs.publish(context.store, catalog, builder));
       moved.set_entries(moved.entries() + builder.manifest().entries_size());
     }
     builder = {};
-    store.remove(std::exchange(finished, {}));
+    context.store.remove(std::exchange(finished, {}));
   };
   for (const auto& [known, entries] : plan) {
-    // A pack with nothing to give comes last, and counts on those before it.
-    const auto pack = entries.empty() ? nullptr : cataloguer.fetch(store, known->name);
+    // Packs without live entries come last: their entries' successors must be safe first.
+    const auto pack =
+        entries.empty() ? nullptr : context.catalogs.fetch(context.store, known->name);
     if (!entries.empty() && !pack) return;
+    auto manifest = pack ? pack->manifest() : v1::PackManifest();
+    context.owner.call([&](AgentState& state) {
+      for (auto& entry : *manifest.mutable_entries())
+        entry.set_used_at(last_use_of(state.cache.ledger(), entry));
+    });
     for (const int index : entries) {
-      auto entry = pack->manifest().entries().at(index);
-      entry.set_used_at(heat_of(state.contents.lock()->ledger(), entry));
-      builder.add(entry, pack->content(index));
+      builder.add(manifest.entries().at(index), pack->content(index));
       if (builder.is_full()) flush();
     }
     finished.push_back(known->name.name);
@@ -52,20 +55,22 @@ void merge(AgentState& state, Cataloguer& cataloguer, Store& store, const Catalo
 
 }  // namespace
 
-void compact_store(AgentState& state, Cataloguer& cataloguer, Store& store, Transfer& moved) {
-  auto catalog = cataloguer.latest();
+void compact_store(const TransferContext& context, Transfer& moved) {
+  auto catalog = context.owner.call([](AgentState& state) { return state.catalog; });
   if (!catalog) return;
 
   // The hint only saves work: without it, nodes that publish together would each copy everything.
+  auto& store = context.store;
   const std::vector<std::string> hint{"compacting." + catalog->platform()};
-  if (compaction_plan(state, *catalog).empty() || !store.mark(hint.front(), hint_lifetime)) return;
+  if (compaction_plan(context, *catalog).empty() || !store.mark(hint.front(), hint_lifetime))
+    return;
   try {
-    // Those who publish meanwhile leave their packs to us.
+    // Nodes that publish meanwhile see the hint, and leave their packs to us.
     for (int round = 0; round < 4; ++round) {
-      catalog = cataloguer.refresh(store);
-      const auto plan = compaction_plan(state, *catalog);
+      catalog = refresh_catalog(context);
+      const auto plan = compaction_plan(context, *catalog);
       if (plan.empty()) break;
-      merge(state, cataloguer, store, *catalog, plan, moved);
+      merge(context, *catalog, plan, moved);
     }
   } catch (const Error&) {
     store.remove(hint);
@@ -74,4 +79,4 @@ void compact_store(AgentState& state, Cataloguer& cataloguer, Store& store, Tran
   store.remove(hint);
 }
 
-}  // namespace preheat::daemon
+}  // namespace preheat::daemon::cache

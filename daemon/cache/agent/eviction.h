@@ -1,37 +1,16 @@
-/// Decides what leaves a user's caches, and removes it.
+/// Removes entries from a user's caches, as the eviction plan says.
 #pragma once
 
-#include <functional>
-#include <string>
-#include <vector>
+#include <optional>
 
-#include "daemon/cache/agent/contents.h"
+#include "daemon/cache/agent/agent_state.h"
 
-namespace preheat::daemon {
+namespace preheat::daemon::cache {
 
-struct Evictable {
-  const std::string* key = nullptr;
-  const Record* record = nullptr;
-  /// 0 for another platform's or driver's, which go first.
-  std::int64_t used_at = 0;
-};
+/// Evicts until the caches fit the allowance or a job starts, and says how much that freed; nothing
+/// while a job is running. `unused_seconds` makes it a prune, which also drops the caches of other
+/// drivers and platforms.
+std::optional<v1::Footprint> trim_cache(AgentState& state,
+                                        std::optional<double> unused_seconds = std::nullopt);
 
-/// Least recently used first.
-[[nodiscard]] std::vector<Evictable> eviction_order(const Ledger& ledger, const Toolbox& toolbox);
-
-struct EvictionPolicy {
-  v1::Footprint allowance;
-  /// What was neither used nor restored since then goes, whatever the allowance.
-  std::int64_t unused_since = 0;
-  /// So does all that is for another platform or driver.
-  bool drop_replaced = false;
-};
-
-/// Also removes litter and cleared entries. `may_continue` is asked before each removal.
-void evict(Contents& contents, const EvictionPolicy& policy,
-           const std::function<bool()>& may_continue, internal::CacheActivity& activity);
-
-/// The sizes and ages that the daemon needs for the node's limits and metrics.
-[[nodiscard]] v1::CacheUsage measure_usage(const Contents& contents);
-
-}  // namespace preheat::daemon
+}  // namespace preheat::daemon::cache

@@ -10,7 +10,7 @@
 #include "common/process.h"
 #include "common/text.h"
 
-namespace preheat::daemon {
+namespace preheat::daemon::cache {
 namespace {
 
 /// Reads the links and never follows them: one may lead to a dead network mount.
@@ -40,4 +40,4 @@ std::set<std::string> jobs_using(std::span<const std::string> device_files) {
   return jobs;
 }
 
-}  // namespace preheat::daemon
+}  // namespace preheat::daemon::cache

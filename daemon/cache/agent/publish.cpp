@@ -1,144 +1,125 @@
-#include "daemon/cache/agent/plans.h"
 #include "daemon/cache/agent/stage.h"
 #include "daemon/cache/agent/transfers.h"
+#include "daemon/cache/model/publish_plan.h"
 
-namespace preheat::daemon {
+namespace preheat::daemon::cache {
 namespace {
 
-/// By then no writer is still at a draft, and an operator has had time to look at damage.
+/// By then nobody is still writing a draft, and an operator has had time to look at damage.
 constexpr std::chrono::hours debris_lifetime(6);
+/// Entries are linked into the stage this many at a time, so that the state's thread stays free.
+constexpr std::size_t link_batch = 64;
 
-/// Fills packs from the local entries, and notes in the ledger what became of each.
+/// Fills packs from the local entries, and tells the ledger what became of each.
 class Publication {
  public:
-  Publication(AgentState& state, Cataloguer& cataloguer, Store& store,
-              std::shared_ptr<const Catalog> catalog, Transfer& moved)
-      : state_(state),
-        cataloguer_(cataloguer),
-        store_(store),
+  Publication(const TransferContext& context, std::shared_ptr<const Catalog> catalog,
+              Transfer& moved)
+      : context_(context),
         catalog_(std::move(catalog)),
-        stage_(state.setup.directory()),
+        stage_(context.setup.directory()),
         moved_(moved) {}
 
-  void examine(const std::string& key) {
-    Examined examined{.key = key};
-    LinkedEntry linked;
-    {
-      const auto contents = state_.current_contents();
-      contents->look_again(key);
-      const auto found = contents->ledger().records().find(key);
-      if (found == contents->ledger().records().end() || !found->second.is_shared() ||
-          contents->ledger().generation() != catalog_->listing().generation) {
-        return;
-      }
-      examined.before = found->second.entry;
-      linked = stage_.link(*contents, key);
+  void add(std::span<const std::string> keys) {
+    const auto generation = catalog_->listing().generation;
+    auto candidates = context_.owner.call([&](AgentState& state) { return link(state, keys); });
+    for (auto& candidate : candidates) {
+      if (catalog_->listing().generation != generation) return;
+      read(std::move(candidate));
+      if (pending_bytes_ >= full_pack_bytes) flush();
     }
-    const auto outcome = stage_.read(linked, state_.toolbox, examined.files);
-    if (outcome == Stage::Outcome::changed_meanwhile) return;
-    if (outcome != Stage::Outcome::whole)
-      return withhold(examined, outcome == Stage::Outcome::cannot_travel);
-
-    const auto& before = examined.before;
-    auto& entry = examined.entry = describe_entry(key, examined.files);
-    const bool is_same = before.revision() > 0 && before.content_digest() == entry.content_digest();
-    entry.set_revision(before.revision() + (is_same ? 0 : 1));
-    entry.set_used_at(before.used_at());
-    pending_bytes_ += content_bytes(entry) + 4096;
-    pending_.push_back(std::move(examined));
-    if (pending_bytes_ >= full_pack_bytes) flush();
   }
 
   void flush() {
-    // Looked at again just before the write: another node may have been quicker.
+    // Listed again just before the write: another node may have been quicker.
     if (Clock::now() - listed_at_ > std::chrono::milliseconds(20) && !pending_.empty()) {
       const auto generation = catalog_->listing().generation;
-      catalog_ = cataloguer_.refresh(store_);
+      catalog_ = refresh_catalog(context_);
       if (catalog_->listing().generation != generation) pending_.clear();
     }
     PackBuilder builder;
-    for (auto& examined : pending_) {
-      auto& entry = examined.entry;
-      const auto* stored = catalog_->winner(examined.key);
-      if (stored != nullptr && stored->content_digest() == entry.content_digest()) {
-        entry.set_revision(stored->revision());
-      } else if (adds_to(stored, entry.revision(), entry.files_size())) {
-        builder.add(entry, examined.files);
-      }
-      examined.files.clear();
+    for (auto& [linked, before, files, packed] : pending_) {
+      if (assign_version(packed, before, catalog_->winner(linked.key))) builder.add(packed, files);
+      files.clear();
     }
     if (!builder.is_empty()) {
-      moved_.set_bytes(moved_.bytes() + cataloguer_.publish(store_, *catalog_, builder));
+      moved_.set_bytes(moved_.bytes() +
+                       context_.catalogs.publish(context_.store, *catalog_, builder));
       moved_.set_entries(moved_.entries() + builder.manifest().entries_size());
     }
-    for (const auto& examined : std::exchange(pending_, {})) settle(examined);
+    context_.owner.call([&](AgentState& state) {
+      for (const auto& each : pending_)
+        state.cache.ledger().note_published(each.before, each.packed);
+    });
+    pending_.clear();
     pending_bytes_ = 0;
   }
 
  private:
-  struct Examined {
-    std::string key;
+  struct Candidate {
+    LinkedEntry linked;
+    /// The ledger's entry when the files were linked.
     v1::LedgerEntry before;
     std::vector<EntryFile> files;
-    v1::PackedEntry entry;
+    v1::PackedEntry packed;
   };
 
-  void withhold(const Examined& examined, bool sound) {
-    const auto contents = state_.contents.lock();
-    const auto found = contents->ledger().records().find(examined.key);
-    if (found == contents->ledger().records().end() ||
-        found->second.entry.signature() != examined.before.signature()) {
-      return;
+  /// On the state's thread.
+  std::vector<Candidate> link(AgentState& state, std::span<const std::string> keys) {
+    std::vector<Candidate> candidates;
+    if (state.cache.ledger().generation() != catalog_->listing().generation) return candidates;
+    for (const auto& key : keys) {
+      state.cache.rescan_entry(key);
+      const auto* record = state.cache.ledger().find(key);
+      if (record == nullptr || !record->is_shared()) continue;
+      candidates.push_back({.linked = stage_.link(state.cache, key), .before = record->entry});
     }
-    found->second.entry.set_withheld(true);
-    found->second.entry.set_sound(sound);
-    internal::CacheActivity news;
-    news.set_withheld_entries(1);
-    state_.add_news(news);
+    return candidates;
   }
 
-  void settle(const Examined& examined) {
-    const auto contents = state_.contents.lock();
-    const auto found = contents->ledger().records().find(examined.key);
-    if (found == contents->ledger().records().end()) return;
-    auto& noted = found->second.entry;
-    if (noted.revision() != examined.before.revision()) return;  // Replaced meanwhile.
-    noted.set_revision(examined.entry.revision());
-    noted.set_files(examined.entry.files_size());
-    noted.set_content_digest(examined.entry.content_digest());
-    noted.set_changed(noted.signature() != examined.before.signature());
+  void read(Candidate candidate) {
+    const auto& key = candidate.linked.key;
+    const auto outcome = stage_.read(candidate.linked, context_.tool_set, candidate.files);
+    if (outcome == Stage::Outcome::changed_meanwhile) return;
+    if (outcome != Stage::Outcome::complete) {
+      const bool usable = outcome == Stage::Outcome::cannot_be_packed;
+      return context_.owner.call([&](AgentState& state) {
+        if (!state.cache.ledger().note_withheld(key, candidate.before, usable)) return;
+        state.activity.set_withheld_entries(state.activity.withheld_entries() + 1);
+      });
+    }
+    candidate.packed = describe_entry(key, candidate.files);
+    pending_bytes_ += content_bytes(candidate.packed) + 4096;
+    pending_.push_back(std::move(candidate));
   }
 
-  AgentState& state_;
-  Cataloguer& cataloguer_;
-  Store& store_;
+  const TransferContext& context_;
   std::shared_ptr<const Catalog> catalog_;
   Clock::time_point listed_at_ = Clock::now();
   Stage stage_;
   Transfer& moved_;
-  std::vector<Examined> pending_;
+  std::vector<Candidate> pending_;
   std::uint64_t pending_bytes_ = 0;
 };
 
 }  // namespace
 
-void publish_entries(AgentState& state, Cataloguer& cataloguer, Store& store, bool distrust,
-                     Transfer& moved) {
-  auto catalog = cataloguer.refresh(store, distrust);
+void publish_entries(const TransferContext& context, bool verify, Transfer& moved) {
+  auto catalog = refresh_catalog(context, verify);
   // First, since it may be these that fill the user's quota.
-  store.remove(catalog->listing().obsolete);
-  store.remove(catalog->listing().debris, debris_lifetime);
-  std::vector<std::string> keys;
-  {
-    const auto contents = state.current_contents();
-    keys = plan_publishing(catalog.get(), contents->ledger(), contents->toolbox(),
+  context.store.remove(catalog->listing().obsolete);
+  context.store.remove(catalog->listing().debris, debris_lifetime);
+  const auto keys = context.owner.call([&](AgentState& state) {
+    return plan_publishing(catalog.get(), state.cache.ledger(), state.tool_set,
                            state.setup.sharing().quota_bytes());
-  }
+  });
   if (keys.empty()) return;
-  Publication publication(state, cataloguer, store, std::move(catalog), moved);
-  for (const auto& key : keys) publication.examine(key);
+  Publication publication(context, std::move(catalog), moved);
+  for (std::size_t start = 0; start < keys.size(); start += link_batch) {
+    publication.add(std::span(keys).subspan(start, std::min(link_batch, keys.size() - start)));
+  }
   publication.flush();
-  if (moved.entries() > 0) cataloguer.refresh(store);
+  if (moved.entries() > 0) refresh_catalog(context);
 }
 
-}  // namespace preheat::daemon
+}  // namespace preheat::daemon::cache

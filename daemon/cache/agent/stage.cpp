@@ -10,7 +10,7 @@
 #include "daemon/cache/model/formats.h"
 #include "daemon/cache/store/pack.h"
 
-namespace preheat::daemon {
+namespace preheat::daemon::cache {
 namespace {
 
 fs::path new_stage(const fs::path& user_directory) {
@@ -65,9 +65,9 @@ std::string Stage::unpack(const v1::PackedEntry& entry, std::string_view content
   return prefix;
 }
 
-LinkedEntry Stage::link(const Contents& contents, const std::string& key) {
+LinkedEntry Stage::link(const LocalCache& cache, const std::string& key) {
   LinkedEntry entry{key, {}};
-  for (const auto& [path, file, role] : contents.members_of(key)) {
+  for (const auto& [path, file, role] : cache.members_of(key)) {
     if (role.scratch) continue;
     entry.files.push_back({path.substr(key.size()), new_name(), file.stamp});
     if (::link((root_ / path).c_str(), entry.files.back().link.c_str()) == 0) continue;
@@ -77,9 +77,9 @@ LinkedEntry Stage::link(const Contents& contents, const std::string& key) {
   return entry;
 }
 
-Stage::Outcome Stage::read(const LinkedEntry& entry, const Toolbox& toolbox,
+Stage::Outcome Stage::read(const LinkedEntry& entry, const ToolSet& tool_set,
                            std::vector<EntryFile>& files) {
-  const auto [tool, inside] = toolbox.locate(entry.key);
+  const auto [tool, inside] = tool_set.locate(entry.key);
   std::uint64_t total_bytes = 0;
   for (const auto& [suffix, link, stamp] : entry.files) {
     const Descriptor file(open(link.c_str(), O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC));
@@ -88,13 +88,13 @@ Stage::Outcome Stage::read(const LinkedEntry& entry, const Toolbox& toolbox,
     total_bytes += stamp.size;
     if (!file || fstat(file.get(), &facts) != 0 || !S_ISREG(facts.st_mode) ||
         total_bytes > largest_entry_bytes) {
-      return Outcome::cannot_travel;
+      return Outcome::cannot_be_packed;
     }
     auto& read = files.emplace_back(
         EntryFile{suffix, "", stamp.modified_nanoseconds, (facts.st_mode & S_IXUSR) != 0});
-    if (tool->format_of(std::string(inside) + suffix) == database_format) {
+    if (tool->format_of(std::string(inside) + suffix) == internal::Tool::SQLITE) {
       auto snapshot = snapshot_database(root_ / (entry.key + suffix), new_name());
-      if (!snapshot || snapshot->size() > largest_entry_bytes) return Outcome::cannot_travel;
+      if (!snapshot || snapshot->size() > largest_entry_bytes) return Outcome::cannot_be_packed;
       read.bytes = std::move(*snapshot);
       continue;
     }
@@ -102,7 +102,8 @@ Stage::Outcome Stage::read(const LinkedEntry& entry, const Toolbox& toolbox,
     read.bytes.resize(read_up_to(file.get(), read.bytes.data(), read.bytes.size(), link));
     if (stamp_of(file.get()) != stamp) return Outcome::changed_meanwhile;
   }
-  return tool->is_whole(std::string(inside), files) ? Outcome::whole : Outcome::not_whole;
+  return tool->is_complete_entry(std::string(inside), files) ? Outcome::complete
+                                                             : Outcome::incomplete;
 }
 
-}  // namespace preheat::daemon
+}  // namespace preheat::daemon::cache

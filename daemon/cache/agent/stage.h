@@ -1,4 +1,5 @@
-/// A directory beside the watched tree, where entries wait on their way in or out.
+/// A directory beside the watched tree, where entries are put together before a restore or read for
+/// publishing.
 #pragma once
 
 #include <atomic>
@@ -6,10 +7,10 @@
 #include <string_view>
 
 #include "common/scratch_directory.h"
-#include "daemon/cache/agent/contents.h"
+#include "daemon/cache/agent/local_cache.h"
 #include "preheat/v1/pack.pb.h"
 
-namespace preheat::daemon {
+namespace preheat::daemon::cache {
 
 /// An entry that is linked into the stage. Reading it there gives the tree's watcher no event, so
 /// our own copying is nobody's hit.
@@ -27,15 +28,15 @@ class Stage {
  public:
   explicit Stage(const fs::path& user_directory);
 
-  /// Writes an entry's files out, and returns the prefix that Contents::install() wants.
+  /// Writes an entry's files out, and returns the prefix that LocalCache::install() wants.
   [[nodiscard]] std::string unpack(const v1::PackedEntry& entry, std::string_view content);
 
   /// Without files when they could not all be linked.
-  [[nodiscard]] LinkedEntry link(const Contents& contents, const std::string& key);
+  [[nodiscard]] LinkedEntry link(const LocalCache& cache, const std::string& key);
 
-  enum class Outcome { whole, not_whole, cannot_travel, changed_meanwhile };
+  enum class Outcome { complete, incomplete, cannot_be_packed, changed_meanwhile };
   /// Reads the files, databases as consistent snapshots, and removes the links.
-  [[nodiscard]] Outcome read(const LinkedEntry& entry, const Toolbox& toolbox,
+  [[nodiscard]] Outcome read(const LinkedEntry& entry, const ToolSet& tool_set,
                              std::vector<EntryFile>& files);
 
  private:
@@ -46,4 +47,4 @@ class Stage {
   std::atomic<std::uint64_t> names_ = 0;
 };
 
-}  // namespace preheat::daemon
+}  // namespace preheat::daemon::cache

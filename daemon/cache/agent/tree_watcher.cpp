@@ -10,7 +10,7 @@
 #include "common/error.h"
 #include "daemon/cache/model/footprint.h"
 
-namespace preheat::daemon {
+namespace preheat::daemon::cache {
 namespace {
 
 // An open stands for the read: a file that is mapped gives no other event.
@@ -29,7 +29,9 @@ std::string child_of(const std::string& directory, std::string_view name) {
 }
 
 /// The root, the platforms and the tools' own directories, which are ours and not the user's.
-bool is_frame(const std::string& directory) { return std::ranges::count(directory, '/') < 2; }
+bool is_layout_directory(const std::string& directory) {
+  return std::ranges::count(directory, '/') < 2;
+}
 
 /// Erases `path`, and what lies below it, where `drop` says so.
 template <typename Map, typename Drop>
@@ -114,7 +116,7 @@ void TreeWatcher::visit(const std::string& path, int depth_left, Changes& change
 void TreeWatcher::watch(const std::string& path) {
   const auto [found, is_new] = directories_.try_emplace(path);
   auto& directory = found->second;
-  if (is_new && is_frame(path)) ++frame_directories_;
+  if (is_new && is_layout_directory(path)) ++layout_directories_;
   const int watch = inotify_add_watch(inotify_.get(), (root_ / path).c_str(), watched_events);
   if (watch < 0 && errno != ENOENT && is_new) ++losses_;
   if (const auto old = watched_paths_.find(directory.watch);
@@ -135,7 +137,7 @@ void TreeWatcher::forget_unseen(const std::string& path, Changes& changes) {
   });
   erase_within(directories_, path, [&](const auto& directory) {
     if (directory.second.seen_in_pass == pass_) return false;
-    if (is_frame(directory.first)) --frame_directories_;
+    if (is_layout_directory(directory.first)) --layout_directories_;
     // A directory that was renamed keeps its watch, which may have its new path already.
     const auto watched = watched_paths_.find(directory.second.watch);
     if (watched != watched_paths_.end() && watched->second == directory.first) {
@@ -154,8 +156,8 @@ std::vector<std::string> TreeWatcher::directories() const {
 }
 
 v1::Footprint TreeWatcher::used() const {
-  const std::uint64_t directories = directories_.size() - frame_directories_;
+  const std::uint64_t directories = directories_.size() - layout_directories_;
   return footprint(file_bytes_ + directories * directory_bytes, files_.size() + directories);
 }
 
-}  // namespace preheat::daemon
+}  // namespace preheat::daemon::cache

@@ -11,7 +11,7 @@
 #include "common/file.h"
 #include "preheat/v1/cache.pb.h"
 
-namespace preheat::daemon {
+namespace preheat::daemon::cache {
 
 struct FileStamp {
   std::uint64_t size = 0;
@@ -82,7 +82,7 @@ class TreeWatcher {
   std::unordered_map<int, std::string> watched_paths_;
   std::vector<Event> events_;
   std::uint64_t file_bytes_ = 0;
-  std::uint64_t frame_directories_ = 0;
+  std::uint64_t layout_directories_ = 0;
   std::uint64_t pass_ = 0;
   std::uint64_t visits_ = 0;
   std::uint64_t losses_ = 0;
@@ -91,4 +91,4 @@ class TreeWatcher {
 /// Nothing unless it is a plain file.
 [[nodiscard]] std::optional<FileStamp> stamp_of(int descriptor);
 
-}  // namespace preheat::daemon
+}  // namespace preheat::daemon::cache

@@ -5,7 +5,7 @@
 
 #include "preheat/v1/cache.pb.h"
 
-namespace preheat::daemon {
+namespace preheat::daemon::cache {
 
 [[nodiscard]] inline v1::Footprint footprint(std::uint64_t bytes, std::uint64_t inodes) {
   v1::Footprint made;
@@ -42,4 +42,4 @@ constexpr double eviction_target = 0.9;
 /// Restoring stops at this part of a limit, so that it never brings back what was just evicted.
 constexpr double restore_target = 0.8;
 
-}  // namespace preheat::daemon
+}  // namespace preheat::daemon::cache

@@ -15,7 +15,7 @@
 #include "common/cuda_cache.h"
 #include "common/text.h"
 
-namespace preheat::daemon {
+namespace preheat::daemon::cache {
 namespace {
 
 bool is_complete_elf(std::string_view bytes) {
@@ -147,35 +147,25 @@ bool is_complete_sqlite(std::string_view bytes) {
   return bytes.size() == (size == 1 ? 65536 : size) * __builtin_bswap32(*pages);
 }
 
-bool is_complete_lines(std::string_view bytes) { return bytes.ends_with('\n'); }
-
-struct Format {
-  std::string_view name;
-  bool (*is_complete)(std::string_view);
-};
-
-constexpr std::array<Format, 9> formats{{{"bitcode", is_complete_bitcode},
-                                         {"compressed", is_complete_compressed},
-                                         {"cuda", is_complete_cuda},
-                                         {"elf", is_complete_elf},
-                                         {"json", is_complete_json},
-                                         {"lines", is_complete_lines},
-                                         {"pickle", is_complete_pickle},
-                                         {"sha1_prefixed", is_complete_sha1_prefixed},
-                                         {database_format, is_complete_sqlite}}};
-
 }  // namespace
 
-std::vector<std::string> format_names() {
-  std::vector<std::string> names;
-  names.reserve(formats.size());
-  for (const auto& format : formats) names.emplace_back(format.name);
-  return names;
+bool is_complete(Format format, std::string_view bytes) {
+  using internal::Tool;
+  switch (format) {
+    case Tool::BITCODE: return is_complete_bitcode(bytes);
+    case Tool::COMPRESSED: return is_complete_compressed(bytes);
+    case Tool::CUDA: return is_complete_cuda(bytes);
+    case Tool::ELF: return is_complete_elf(bytes);
+    case Tool::JSON: return is_complete_json(bytes);
+    case Tool::LINES: return bytes.ends_with('\n');
+    case Tool::PICKLE: return is_complete_pickle(bytes);
+    case Tool::SHA1_PREFIXED: return is_complete_sha1_prefixed(bytes);
+    case Tool::SQLITE: return is_complete_sqlite(bytes);
+    case Tool::FORMAT_UNSPECIFIED:
+    case internal::Tool_Format_Tool_Format_INT_MIN_SENTINEL_DO_NOT_USE_:
+    case internal::Tool_Format_Tool_Format_INT_MAX_SENTINEL_DO_NOT_USE_: break;
+  }
+  return true;
 }
 
-bool is_complete(std::string_view format, std::string_view bytes) {
-  const auto* known = std::ranges::find(formats, format, &Format::name);
-  return known != formats.end() && known->is_complete(bytes);
-}
-
-}  // namespace preheat::daemon
+}  // namespace preheat::daemon::cache

@@ -2,18 +2,15 @@
 /// content can say.
 #pragma once
 
-#include <string>
 #include <string_view>
-#include <vector>
 
-namespace preheat::daemon {
+#include "preheat/internal/tool.pb.h"
 
-/// A file in this format is copied through SQLite, not byte by byte.
-constexpr std::string_view database_format = "sqlite";
+namespace preheat::daemon::cache {
 
-[[nodiscard]] std::vector<std::string> format_names();
+using Format = internal::Tool::Format;
 
-/// False for an unknown format.
-[[nodiscard]] bool is_complete(std::string_view format, std::string_view bytes);
+/// True for a file without a format.
+[[nodiscard]] bool is_complete(Format format, std::string_view bytes);
 
-}  // namespace preheat::daemon
+}  // namespace preheat::daemon::cache

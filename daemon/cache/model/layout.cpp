@@ -1,45 +1,12 @@
 #include "daemon/cache/model/layout.h"
 
 #include <algorithm>
-#include <set>
 
 #include <fmt/core.h>
 
-#include "common/digest.h"
-#include "common/text.h"
+#include "daemon/cache/model/tool_policy.h"
 
-namespace preheat::daemon {
-namespace {
-
-/// "NVIDIA H100 80GB HBM3" becomes "nvidia-h100-80gb-hbm3".
-std::string slug(std::string_view text, std::string_view also_kept = "") {
-  std::string kept;
-  for (const char letter : lower_case(text)) {
-    if (std::isalnum(static_cast<unsigned char>(letter)) != 0 ||
-        also_kept.find(letter) != std::string_view::npos) {
-      kept += letter;
-    } else if (!kept.empty() && !kept.ends_with('-')) {
-      kept += '-';
-    }
-  }
-  return kept.ends_with('-') ? kept.substr(0, kept.size() - 1) : kept;
-}
-
-}  // namespace
-
-internal::Platform platform_of(std::span<const v1::Gpu> gpus, const v1::Cpu& cpu) {
-  constexpr std::size_t longest_models = 64;
-  internal::Platform platform;
-  std::set<std::string> models;
-  for (const auto& gpu : gpus) {
-    models.insert(slug(gpu.model()));
-    if (gpu.vendor() == v1::NVIDIA) platform.set_driver(slug(gpu.driver(), "."));
-  }
-  auto name = models.empty() ? "cpu" : join(std::vector(models.begin(), models.end()), "_");
-  if (name.size() > longest_models) name = fmt::format("mixed-{:016x}", digest(name));
-  platform.set_name(name + "_" + slug(cpu.instruction_set(), "_"));
-  return platform;
-}
+namespace preheat::daemon::cache {
 
 std::string tool_directory(const internal::Platform& platform, const internal::Tool& tool) {
   const bool versioned = tool.per_driver() && !platform.driver().empty();
@@ -79,7 +46,7 @@ v1::JobEnvironment job_environment(const fs::path& user_directory,
     for (const auto& [variable, subdirectory] : tool.directories()) {
       const auto suffix = subdirectory.empty() ? "" : "/" + subdirectory;
       (*given.mutable_directories())[variable] = lasting.string() + suffix;
-      if (tool.lockstep()) {
+      if (policy_of(tool).multi_node == ToolPolicy::MultiNode::empty_cache) {
         (*given.mutable_multi_node_directories())[variable] = fresh.string() + suffix;
       }
     }
@@ -87,4 +54,4 @@ v1::JobEnvironment job_environment(const fs::path& user_directory,
   return environment;
 }
 
-}  // namespace preheat::daemon
+}  // namespace preheat::daemon::cache

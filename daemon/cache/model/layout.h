@@ -7,14 +7,10 @@
 #include <string_view>
 
 #include "common/file.h"
-#include "preheat/internal/agent.pb.h"
-#include "preheat/v1/inventory.pb.h"
+#include "preheat/internal/tool.pb.h"
 #include "preheat/v1/job.pb.h"
 
-namespace preheat::daemon {
-
-/// Equal on nodes with the same GPU models and CPU instruction set, however many GPUs they have.
-[[nodiscard]] internal::Platform platform_of(std::span<const v1::Gpu> gpus, const v1::Cpu& cpu);
+namespace preheat::daemon::cache {
 
 [[nodiscard]] std::string tool_directory(const internal::Platform& platform,
                                          const internal::Tool& tool);
@@ -29,4 +25,4 @@ namespace preheat::daemon {
                                                  std::span<const internal::Tool> tools,
                                                  const std::string& job_id);
 
-}  // namespace preheat::daemon
+}  // namespace preheat::daemon::cache

@@ -4,10 +4,16 @@
 
 #include "common/digest.h"
 
-namespace preheat::daemon {
+namespace preheat::daemon::cache {
 namespace {
 
-constexpr int most_evicted_keys = 100'000;
+constexpr int max_evicted_keys = 100'000;
+
+void set_version(v1::LedgerEntry& entry, const v1::PackedEntry& packed) {
+  entry.set_revision(packed.revision());
+  entry.set_files(packed.files_size());
+  entry.set_content_digest(packed.content_digest());
+}
 
 }  // namespace
 
@@ -84,8 +90,8 @@ Ledger::Counts Ledger::counts_of(const std::string& id) const {
 }
 
 /// For the totals, a read is another hit only if a job has ended and another begun since the
-/// entry's last use. Until then it may be the same job at it again, and jobs that overlap share one
-/// count.
+/// entry's last use. Until then it may be the same job reading again, and jobs that overlap share
+/// one count.
 void Ledger::note_read(std::string_view key) {
   const auto record = records_.find(key);
   if (record == records_.end() || !has_jobs()) return;
@@ -137,8 +143,8 @@ bool Ledger::note_shape(const std::string& key, const EntryShape& shape, bool wr
 
 void Ledger::note_evicted(const std::string& key) {
   auto& keys = *header_.mutable_evicted_keys();
-  if (keys.size() >= most_evicted_keys) {
-    keys.erase(keys.begin(), keys.begin() + most_evicted_keys / 2);
+  if (keys.size() >= max_evicted_keys) {
+    keys.erase(keys.begin(), keys.begin() + max_evicted_keys / 2);
     evicted_ = {keys.begin(), keys.end()};
   }
   keys.Add(digest(key));
@@ -172,9 +178,61 @@ void Ledger::mark_cleared(std::uint64_t up_to_serial) {
   evicted_.clear();
 }
 
-void Ledger::set_generation(std::uint64_t generation, bool clear_pending) {
-  header_.set_generation(generation);
-  header_.set_clear_pending(clear_pending);
+void Ledger::clear(bool shared) {
+  mark_cleared(UINT64_MAX);
+  if (!shared) return;
+  header_.set_generation(generation() + 1);
+  header_.set_clear_pending(true);
 }
 
-}  // namespace preheat::daemon
+std::optional<std::uint64_t> Ledger::observe_generation(std::uint64_t stored,
+                                                        std::uint64_t serial) {
+  if (clear_pending()) return std::max(generation(), stored + 1);
+  if (stored < generation()) return generation();  // The store has lost its mark.
+  // What a job wrote during the listing came after the clear.
+  if (stored > generation()) mark_cleared(serial);
+  header_.set_generation(stored);
+  return std::nullopt;
+}
+
+void Ledger::note_generation_stored(std::uint64_t stored) {
+  if (generation() > stored) return;  // The user has cleared again meanwhile.
+  header_.set_generation(stored);
+  header_.set_clear_pending(false);
+}
+
+const Record* Ledger::find(std::string_view key) const {
+  const auto found = records_.find(key);
+  return found == records_.end() ? nullptr : &found->second;
+}
+
+void Ledger::note_restored(const v1::PackedEntry& stored) {
+  const auto found = records_.find(stored.key());
+  if (found == records_.end()) return;
+  auto& entry = found->second.entry;
+  entry.set_changed(false);
+  set_version(entry, stored);
+  entry.set_arrived_at(entry.used_at());
+  entry.set_used_at(std::min(std::max<std::int64_t>(stored.used_at(), 1), entry.arrived_at()));
+  entry.set_cause(v1::ToolUse::FIRST_TIME);
+}
+
+void Ledger::note_published(const v1::LedgerEntry& before, const v1::PackedEntry& packed) {
+  const auto found = records_.find(packed.key());
+  if (found == records_.end()) return;
+  auto& entry = found->second.entry;
+  if (entry.revision() != before.revision()) return;  // A restore has replaced it meanwhile.
+  set_version(entry, packed);
+  entry.set_changed(entry.signature() != before.signature());
+}
+
+bool Ledger::note_withheld(const std::string& key, const v1::LedgerEntry& before, bool usable) {
+  const auto found = records_.find(key);
+  if (found == records_.end() || found->second.entry.signature() != before.signature())
+    return false;
+  found->second.entry.set_withheld(true);
+  found->second.entry.set_sound(usable);
+  return true;
+}
+
+}  // namespace preheat::daemon::cache

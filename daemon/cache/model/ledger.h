@@ -3,14 +3,17 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <set>
 #include <string>
 #include <unordered_set>
 
 #include "daemon/cache/model/tool_rules.h"
+#include "preheat/internal/agent.pb.h"
 #include "preheat/v1/ledger.pb.h"
+#include "preheat/v1/pack.pb.h"
 
-namespace preheat::daemon {
+namespace preheat::daemon::cache {
 
 /// What an entry's files amount to now.
 struct EntryShape {
@@ -53,7 +56,7 @@ class Ledger {
   explicit Ledger(v1::Ledger stored);
   [[nodiscard]] v1::Ledger to_message() const;
 
-  /// A job that began under an earlier keeper keeps its epoch.
+  /// A job that began under an earlier agent keeps its epoch.
   void begin_job(const std::string& id);
   /// Adds what has happened since the last job's end to the totals in `activity`.
   void end_job(const std::string& id, std::int64_t now, internal::CacheActivity& activity);
@@ -63,8 +66,8 @@ class Ledger {
   [[nodiscard]] Counts counts_of(const std::string& id) const;
 
   void note_read(std::string_view key);
-  /// `written` is false for a loss of files, and for our own doing. Says whether the content is
-  /// new.
+  /// `written` is false for a loss of files, and for the agent's own changes. Says whether the
+  /// content is new.
   bool note_shape(const std::string& key, const EntryShape& shape, bool written, std::int64_t now);
   void note_evicted(const std::string& key);
   /// After the clock has jumped back: moves the uses that lie in the future to before `now`, in
@@ -73,19 +76,37 @@ class Ledger {
   /// After the first scan: forgets the stored entries that it did not find.
   void forget_missing();
 
-  /// Marks the entries as from before a clear, but for those that appeared after this serial.
-  void mark_cleared(std::uint64_t up_to_serial = UINT64_MAX);
+  /// The local entry is now the store's version.
+  void note_restored(const v1::PackedEntry& stored);
+  /// `before` is the entry as it was when its files were read, and `packed` what they held.
+  void note_published(const v1::LedgerEntry& before, const v1::PackedEntry& packed);
+  /// The entry cannot be published as it is. `usable` when it is complete all the same. False when
+  /// it has changed since `before`, and so gets another try.
+  bool note_withheld(const std::string& key, const v1::LedgerEntry& before, bool usable);
+
+  /// For `preheat cache clear`. With `shared`, a new generation then waits to be stored.
+  void clear(bool shared);
+  /// Takes in the store's generation, from a listing that began at `serial`: entries from before a
+  /// clear on another node are marked. Returns the generation to write to the store first, if any.
+  [[nodiscard]] std::optional<std::uint64_t> observe_generation(std::uint64_t stored,
+                                                                std::uint64_t serial);
+  void note_generation_stored(std::uint64_t stored);
+  /// Whether entries may move between this node and a store of that generation.
+  [[nodiscard]] bool is_in_generation(std::uint64_t stored) const {
+    return generation() == stored && !clear_pending();
+  }
   [[nodiscard]] std::uint64_t last_serial() const { return last_serial_; }
 
-  [[nodiscard]] Records& records() { return records_; }
+  /// Null when there is none.
+  [[nodiscard]] const Record* find(std::string_view key) const;
   [[nodiscard]] const Records& records() const { return records_; }
   [[nodiscard]] std::uint64_t epoch() const { return header_.epoch(); }
   [[nodiscard]] std::uint64_t generation() const { return header_.generation(); }
   [[nodiscard]] bool clear_pending() const { return header_.clear_pending(); }
-  void set_generation(std::uint64_t generation, bool clear_pending);
 
  private:
   [[nodiscard]] bool has_jobs() const { return !header_.job_epochs().empty(); }
+  void mark_cleared(std::uint64_t up_to_serial);
   void note_write(v1::LedgerEntry& entry);
 
   /// Without its entries.
@@ -95,4 +116,4 @@ class Ledger {
   std::uint64_t last_serial_ = 0;
 };
 
-}  // namespace preheat::daemon
+}  // namespace preheat::daemon::cache

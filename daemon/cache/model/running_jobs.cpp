@@ -3,8 +3,9 @@
 #include <algorithm>
 
 #include "common/text.h"
+#include "common/units.h"
 
-namespace preheat::daemon {
+namespace preheat::daemon::cache {
 namespace {
 
 using Cause = v1::ToolUse::Cause;
@@ -32,25 +33,30 @@ Cause explain(Cause recorded, const RunningJob& job, const ToolRules& tool) {
 
 }  // namespace
 
-RunningJob& Roster::add(const std::string& id, const std::string& platform, Deadline starts_at) {
+RunningJob& RunningJobs::add(const std::string& id, const std::string& platform) {
   auto& job = jobs_[id];
   job.platform = platform;
-  job.starts_at = starts_at;
   if (jobs_.size() > 1) {
     for (auto& [other_id, other] : jobs_) other.activity.set_counts_shared(true);
   }
   return job;
 }
 
-bool Roster::is_undisturbed(Clock::duration margin) const {
-  const auto soon = after(margin);
-  return std::ranges::all_of(jobs_, [&](const auto& job) { return job.second.starts_at > soon; });
+RunningJob* RunningJobs::find(const std::string& id) {
+  const auto found = jobs_.find(id);
+  return found == jobs_.end() ? nullptr : &found->second;
 }
 
-void Roster::note_write() {
+void RunningJobs::note_write(Clock::time_point now) {
   for (auto& [id, job] : jobs_) {
-    if (!job.first_write) job.first_write = Clock::now();
-    job.activity.set_compile_span_seconds(seconds_since(*job.first_write));
+    if (!job.first_write) job.first_write = now;
+    job.activity.set_compile_span_seconds(Seconds(now - *job.first_write).count());
+  }
+}
+
+void RunningJobs::note_restored(std::uint64_t entries) {
+  for (auto& [id, job] : jobs_) {
+    job.activity.set_restored_entries(job.activity.restored_entries() + entries);
   }
 }
 
@@ -78,4 +84,4 @@ v1::JobActivity report_job(const RunningJob& job, const Ledger::Counts& counts,
   return activity;
 }
 
-}  // namespace preheat::daemon
+}  // namespace preheat::daemon::cache

@@ -9,14 +9,12 @@
 #include "common/deadline.h"
 #include "daemon/cache/model/ledger.h"
 
-namespace preheat::daemon {
+namespace preheat::daemon::cache {
 
 struct RunningJob {
   std::string platform;
-  Clock::time_point prepared_at = Clock::now();
-  /// While this lies ahead, the job is held back, and its caches may still be changed freely.
-  /// Zero for a job that started under an earlier keeper.
-  Deadline starts_at;
+  /// Absent while the job is held back, and for one that started under an earlier agent.
+  std::optional<Clock::time_point> started_at;
   /// Only the flags, the times and the restore's figures.
   v1::JobActivity activity;
   std::optional<Clock::time_point> first_write;
@@ -25,19 +23,18 @@ struct RunningJob {
   std::set<std::string> tools_with_new_driver;
 };
 
-/// It has a lock of its own, so that a new job never waits for a scan to make itself known.
-class Roster {
+class RunningJobs {
  public:
   /// Jobs that overlap are marked as sharing their counts.
-  RunningJob& add(const std::string& id, const std::string& platform, Deadline starts_at);
+  RunningJob& add(const std::string& id, const std::string& platform);
   void remove(const std::string& id) { jobs_.erase(id); }
-  [[nodiscard]] std::map<std::string, RunningJob>& jobs() { return jobs_; }
-
-  /// Whether no job uses the caches, nor will within `margin`.
-  [[nodiscard]] bool is_undisturbed(Clock::duration margin = std::chrono::milliseconds(50)) const;
+  /// Null for an unknown job.
+  [[nodiscard]] RunningJob* find(const std::string& id);
+  [[nodiscard]] std::map<std::string, RunningJob>& all() { return jobs_; }
 
   /// Some entry has just got new content.
-  void note_write();
+  void note_write(Clock::time_point now);
+  void note_restored(std::uint64_t entries);
 
  private:
   std::map<std::string, RunningJob> jobs_;
@@ -48,4 +45,4 @@ class Roster {
     const RunningJob& job, const Ledger::Counts& counts, const v1::CacheUsage& usage,
     std::string_view notes, const std::map<std::string, ToolRules, std::less<>>& tools);
 
-}  // namespace preheat::daemon
+}  // namespace preheat::daemon::cache

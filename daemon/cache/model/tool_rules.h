@@ -2,22 +2,16 @@
 #pragma once
 
 #include <cstdint>
-#include <memory>
 #include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "preheat/internal/agent.pb.h"
+#include "daemon/base/pattern.h"
+#include "daemon/cache/model/formats.h"
+#include "daemon/cache/model/tool_policy.h"
 
-namespace re2 {
-class RE2;
-}
-
-namespace preheat::daemon {
-
-/// Throws Fault::bad_input unless the pattern is empty, or RE2 with at least `groups` groups.
-void check_pattern(const std::string& pattern, int groups);
+namespace preheat::daemon::cache {
 
 struct FileRole {
   /// The file belongs to the entry whose key is this much of its path; 0 for none.
@@ -27,7 +21,7 @@ struct FileRole {
   bool litter = false;
 };
 
-/// A file of an entry, as it would travel.
+/// A file of an entry, as it goes into a pack.
 struct EntryFile {
   /// What follows the key in its path: "" for a lone file, "/program.bc" inside a directory.
   std::string suffix;
@@ -43,29 +37,19 @@ class ToolRules {
 
   [[nodiscard]] const internal::Tool& row() const { return row_; }
   [[nodiscard]] const std::string& name() const { return row_.name(); }
+  [[nodiscard]] ToolPolicy policy() const { return policy_of(row_); }
   [[nodiscard]] bool counts_entries() const { return !row_.counted().empty(); }
 
   [[nodiscard]] FileRole role_of(std::string_view path) const;
   [[nodiscard]] bool is_counted(std::string_view key) const { return counted_.matches(key); }
-  /// Whether the tool finds an entry by this file, which must then come last and go first.
+  /// Whether the tool finds an entry by this file, which is then installed last and removed first.
   [[nodiscard]] bool announces_entry(std::string_view path) const;
-  /// Empty when the file has no format to be checked in.
-  [[nodiscard]] std::string_view format_of(std::string_view path) const;
-  [[nodiscard]] bool is_whole(const std::string& key, std::span<const EntryFile> files) const;
+  /// Unspecified when the file has no format to be checked in.
+  [[nodiscard]] Format format_of(std::string_view path) const;
+  [[nodiscard]] bool is_complete_entry(const std::string& key,
+                                       std::span<const EntryFile> files) const;
 
  private:
-  /// An empty pattern matches nothing.
-  class Pattern {
-   public:
-    explicit Pattern(const std::string& text);
-    [[nodiscard]] bool matches(std::string_view path) const;
-    /// The length of the first group, if that starts the path; else 0.
-    [[nodiscard]] std::size_t leading_group(std::string_view path) const;
-
-   private:
-    std::shared_ptr<const re2::RE2> expression_;
-  };
-
   internal::Tool row_;
   Pattern entry_;
   Pattern counted_;
@@ -73,7 +57,7 @@ class ToolRules {
   Pattern litter_;
   Pattern written_last_;
   std::vector<Pattern> required_;
-  std::vector<std::pair<std::string, Pattern>> formats_;
+  std::vector<std::pair<Format, Pattern>> formats_;
 };
 
-}  // namespace preheat::daemon
+}  // namespace preheat::daemon::cache

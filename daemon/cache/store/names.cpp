@@ -7,7 +7,7 @@
 #include "common/digest.h"
 #include "common/text.h"
 
-namespace preheat::daemon {
+namespace preheat::daemon::cache {
 namespace {
 
 std::optional<PackName> parse_pack_name(const std::string& name) {
@@ -62,4 +62,4 @@ Listing read_listing(std::span<const std::string> names) {
   return listing;
 }
 
-}  // namespace preheat::daemon
+}  // namespace preheat::daemon::cache

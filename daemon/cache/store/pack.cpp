@@ -9,12 +9,12 @@
 #include "common/digest.h"
 #include "common/text.h"
 
-namespace preheat::daemon {
+namespace preheat::daemon::cache {
 namespace {
 
 constexpr std::array<char, 8> magic{'P', 'R', 'E', 'H', 'E', 'A', 'T', 'P'};
 constexpr std::uint64_t largest_manifest_bytes = 64 * mebibyte;
-constexpr int most_entries = 20'000;
+constexpr int max_pack_entries = 20'000;
 
 struct Header {
   std::array<char, 8> signature;
@@ -76,12 +76,6 @@ bool has_safe_paths(const v1::PackedEntry& entry) {
 
 }  // namespace
 
-std::uint64_t content_bytes(const v1::PackedEntry& entry) {
-  std::uint64_t bytes = 0;
-  for (const auto& file : entry.files()) bytes += file.size();
-  return bytes;
-}
-
 v1::PackedEntry describe_entry(const std::string& key, std::span<const EntryFile> files) {
   v1::PackedEntry entry;
   entry.set_key(key);
@@ -107,7 +101,7 @@ void PackBuilder::add(const v1::PackedEntry& entry, std::span<const EntryFile> f
 }
 
 bool PackBuilder::is_full() const {
-  return body_.size() >= full_pack_bytes || manifest_.entries_size() >= most_entries;
+  return body_.size() >= full_pack_bytes || manifest_.entries_size() >= max_pack_entries;
 }
 
 std::string PackBuilder::build() const {
@@ -153,4 +147,4 @@ OpenPack::OpenPack(std::string_view pack)
   }
 }
 
-}  // namespace preheat::daemon
+}  // namespace preheat::daemon::cache

@@ -10,21 +10,16 @@
 #include <span>
 #include <string>
 #include <string_view>
-#include <tuple>
 #include <vector>
 
 #include "common/error.h"
-#include "common/units.h"
+#include "daemon/cache/model/catalog.h"
 #include "daemon/cache/model/tool_rules.h"
 #include "preheat/v1/pack.pb.h"
 
-namespace preheat::daemon {
+namespace preheat::daemon::cache {
 
 constexpr std::uint32_t pack_format_version = 1;
-/// A pack is closed once its contents reach this, so it is a unit that fits in memory.
-constexpr std::uint64_t full_pack_bytes = 32 * mebibyte;
-/// A larger entry stays local.
-constexpr std::uint64_t largest_entry_bytes = 512 * mebibyte;
 
 class DamagedPack : public Error {
  public:
@@ -37,14 +32,7 @@ class ForeignPack : public Error {
   explicit ForeignPack(const std::string& why) : Error(Fault::unavailable, why) {}
 };
 
-/// Higher wins, on every node alike.
-[[nodiscard]] inline auto version_of(const v1::PackedEntry& entry) {
-  return std::tuple(entry.revision(), static_cast<std::uint32_t>(entry.files_size()),
-                    entry.content_digest());
-}
-[[nodiscard]] std::uint64_t content_bytes(const v1::PackedEntry& entry);
-
-/// The entry without its revision and its heat.
+/// The entry without its revision and its time of use.
 [[nodiscard]] v1::PackedEntry describe_entry(const std::string& key,
                                              std::span<const EntryFile> files);
 
@@ -87,4 +75,4 @@ class OpenPack {
   std::vector<std::string_view> contents_;
 };
 
-}  // namespace preheat::daemon
+}  // namespace preheat::daemon::cache

@@ -5,7 +5,7 @@
 #include "common/store_template.h"
 #include "daemon/cache/store/pack.h"
 
-namespace preheat::daemon {
+namespace preheat::daemon::cache {
 namespace {
 
 /// A store that moves less than this counts as hung.
@@ -13,30 +13,31 @@ constexpr double slowest_bytes_per_second = 1e6;
 
 }  // namespace
 
-void Store::start_courier() {
-  if (courier_ && !courier_->process().wait(Clock::now())) return;
+void Store::start_worker() {
+  if (worker_ && !worker_->process().wait(Clock::now())) return;
   // By this path the program can be run even where its directory is closed to the user.
-  courier_ = std::make_unique<ChildChannel>(Launch{.arguments = {"/proc/self/exe", "carry"},
-                                                   .environment = current_environment(),
-                                                   .errors = -1},
-                                            gibibyte);
+  worker_ = std::make_unique<ChildChannel>(Launch{.arguments = {"/proc/self/exe", "store-worker"},
+                                                  .environment = current_environment(),
+                                                  .errors = -1},
+                                           gibibyte);
 }
 
 internal::StoreResponse Store::call(internal::StoreRequest request, std::uint64_t bytes) {
   if (directory_.empty())
     directory_ = expand_store_template(settings_.store(), uid_, find_user(uid_));
   request.set_directory(directory_);
-  if (!courier_ && abandoned_children().still_stuck >= 2) {
-    fail(Fault::unavailable, "{} still holds earlier helpers in the kernel", directory_.string());
+  if (!worker_ && abandoned_children().still_stuck >= 2) {
+    fail(Fault::unavailable, "{} has left earlier store workers stuck in the kernel",
+         directory_.string());
   }
-  start_courier();
+  start_worker();
   internal::StoreResponse response;
   try {
     const Seconds limit(settings_.timeout_seconds() +
                         static_cast<double>(bytes) / slowest_bytes_per_second);
-    courier_->call(request, response, after(limit));
+    worker_->call(request, response, after(limit));
   } catch (const Error& error) {
-    courier_.reset();
+    worker_.reset();
     fail(Fault::unavailable, "{}: {}", directory_.string(), error.what());
   }
   if (!response.error().empty()) fail(Fault::unavailable, "{}", response.error());
@@ -56,7 +57,7 @@ std::optional<std::string> Store::read(const PackName& pack, std::uint64_t bytes
   request.mutable_read()->set_name(pack.name);
   request.mutable_read()->set_bytes(bytes);
   auto response = call(std::move(request), bytes);
-  if (response.outcome() == internal::StoreResponse::OVERTAKEN) return std::nullopt;
+  if (response.outcome() == internal::StoreResponse::CONFLICT) return std::nullopt;
   if (response.outcome() == internal::StoreResponse::UNSAFE)
     throw ForeignPack("it is not the user's alone");
   if (response.size() != pack.bytes) {
@@ -88,7 +89,7 @@ bool Store::mark(const std::string& name, Seconds lifetime) {
   internal::StoreRequest request;
   request.mutable_mark()->set_name(name);
   request.mutable_mark()->set_unless_younger_seconds(lifetime.count());
-  return call(std::move(request)).outcome() != internal::StoreResponse::OVERTAKEN;
+  return call(std::move(request)).outcome() != internal::StoreResponse::CONFLICT;
 }
 
 void Store::remove(std::span<const std::string> names, Seconds older_than) {
@@ -102,4 +103,4 @@ void Store::remove(std::span<const std::string> names, Seconds older_than) {
   }
 }
 
-}  // namespace preheat::daemon
+}  // namespace preheat::daemon::cache

@@ -1,4 +1,4 @@
-/// The user's directory in the shared store, reached through a courier under deadlines.
+/// The user's directory in the shared store, reached through a store worker under deadlines.
 #pragma once
 
 #include <memory>
@@ -12,24 +12,25 @@
 #include "preheat/internal/agent.pb.h"
 #include "preheat/internal/store_worker.pb.h"
 
-namespace preheat::daemon {
+namespace preheat::daemon::cache {
 
-/// For one thread at a time. A courier dies with the thread that started it. Every method throws
-/// when the store fails or hangs.
+/// For one thread at a time. A store worker dies with the thread that started it. Every method
+/// throws when the store fails or hangs.
 class Store {
  public:
   Store(internal::SharingSettings settings, uid_t uid)
       : settings_(std::move(settings)), uid_(uid) {}
 
-  /// Unless it runs. Every other method does this too.
-  void start_courier();
+  /// Starts the store worker unless it runs. Every other method does this too.
+  void start_worker();
 
   [[nodiscard]] Listing list();
   /// Nothing when the pack has vanished. Throws DamagedPack or ForeignPack.
   [[nodiscard]] std::optional<std::string> read(const PackName& pack, std::uint64_t bytes);
   /// Keeps to the configured rate.
   void write(const PackName& pack, std::string content);
-  /// Takes a damaged pack out of every node's sight, so that its entries are published again.
+  /// Renames a damaged pack, which hides it from every node, so that its entries are published
+  /// again.
   void set_aside(const PackName& pack);
   /// False when a mark that is younger than `lifetime` is there already.
   bool mark(const std::string& name, Seconds lifetime);
@@ -41,8 +42,8 @@ class Store {
   internal::SharingSettings settings_;
   uid_t uid_;
   fs::path directory_;
-  std::unique_ptr<ChildChannel> courier_;
+  std::unique_ptr<ChildChannel> worker_;
   Deadline next_write_;
 };
 
-}  // namespace preheat::daemon
+}  // namespace preheat::daemon::cache

@@ -13,7 +13,7 @@
 #include "common/text.h"
 #include "preheat/internal/store_worker.pb.h"
 
-namespace preheat::daemon {
+namespace preheat::daemon::cache {
 namespace {
 
 using Request = internal::StoreRequest;
@@ -75,8 +75,8 @@ class StoreDirectory {
     const auto file = open_inside(request.name(), O_RDONLY | O_NONBLOCK);
     struct stat facts {};
     if (!file || fstat(file.get(), &facts) != 0) {
-      if (!has_vanished() && errno != ELOOP && errno != EACCES) complain("read", request.name());
-      response.set_outcome(has_vanished() ? Response::OVERTAKEN : Response::UNSAFE);
+      if (!has_vanished() && errno != ELOOP && errno != EACCES) fail_to("read", request.name());
+      response.set_outcome(has_vanished() ? Response::CONFLICT : Response::UNSAFE);
     } else if (!S_ISREG(facts.st_mode) || !is_users_alone(facts)) {
       response.set_outcome(Response::UNSAFE);
     } else {
@@ -88,7 +88,7 @@ class StoreDirectory {
             read_up_to(file.get(), content.data(), content.size(), path_ / request.name()));
       } catch (const Error&) {
         if (faccessat(directory_.get(), request.name().c_str(), F_OK, 0) == 0) throw;
-        response.set_outcome(Response::OVERTAKEN);
+        response.set_outcome(Response::CONFLICT);
       }
     }
   }
@@ -97,11 +97,11 @@ class StoreDirectory {
     const auto draft = "draft." + random_name();
     try {
       auto file = open_inside(draft, O_WRONLY | O_CREAT | O_EXCL);
-      if (!file) complain("write to", "");
+      if (!file) fail_to("write to", "");
       write_all(file.get(), request.content(), path_);
       // A network file system may report a full disk only now.
       if (fsync(file.get()) != 0 || close(file.release()) != 0 || !rename(draft, request.name())) {
-        complain("write to", "");
+        fail_to("write to", "");
       }
     } catch (const Error&) {
       unlinkat(directory_.get(), draft.c_str(), 0);
@@ -120,11 +120,11 @@ class StoreDirectory {
         fsync(directory_.get());
         return;
       }
-      if (errno != EEXIST) complain("write to", "");
+      if (errno != EEXIST) fail_to("write to", "");
       if (!is_older(request.name(), request.unless_younger_seconds())) break;
       unlinkat(directory_.get(), request.name().c_str(), 0);
     }
-    response.set_outcome(Response::OVERTAKEN);
+    response.set_outcome(Response::CONFLICT);
   }
 
   void remove(const Request::Remove& request) const {
@@ -132,7 +132,7 @@ class StoreDirectory {
       if (request.older_than_seconds() > 0 && !is_older(name, request.older_than_seconds()))
         continue;
       if (unlinkat(directory_.get(), name.c_str(), 0) != 0 && !has_vanished() && errno != EISDIR) {
-        complain("remove", name);
+        fail_to("remove", name);
       }
     }
   }
@@ -149,8 +149,8 @@ class StoreDirectory {
            std::abs(std::difftime(std::time(nullptr), facts.st_mtime)) > seconds;
   }
 
-  [[noreturn]] void complain(std::string_view deed, const std::string& name) const {
-    fail_errno("cannot {} {}", deed, name.empty() ? path_.string() : (path_ / name).string());
+  [[noreturn]] void fail_to(std::string_view action, const std::string& name) const {
+    fail_errno("cannot {} {}", action, name.empty() ? path_.string() : (path_ / name).string());
   }
 
   fs::path path_;
@@ -161,7 +161,7 @@ void answer(const Request& request, Response& response) {
   StoreDirectory store(request.directory(), request.has_write() || request.has_mark());
   if (!store) {
     // A user who has never published has no directory.
-    if (request.has_read()) response.set_outcome(Response::OVERTAKEN);
+    if (request.has_read()) response.set_outcome(Response::CONFLICT);
     return;
   }
   switch (request.operation_case()) {
@@ -172,26 +172,26 @@ void answer(const Request& request, Response& response) {
     case Request::kRemove: return store.remove(request.remove());
     case Request::kRename:
       if (!store.rename(request.rename().from(), request.rename().to())) {
-        response.set_outcome(Response::OVERTAKEN);
+        response.set_outcome(Response::CONFLICT);
       }
       return;
-    default: fail(Fault::unavailable, "the courier does not know this request");
+    default: fail(Fault::unavailable, "the store worker does not know this request");
   }
 }
 
 }  // namespace
 
-void run_courier(Channel& keeper) {
+void run_store_worker(Channel& agent) {
   std::signal(SIGXFSZ, SIG_IGN);
-  for (Request request; keeper.receive(request);) {
+  for (Request request; agent.receive(request);) {
     Response response;
     try {
       answer(request, response);
     } catch (const std::exception& error) {
       response.set_error(printable(error.what()));
     }
-    keeper.send(response);
+    agent.send(response);
   }
 }
 
-}  // namespace preheat::daemon
+}  // namespace preheat::daemon::cache

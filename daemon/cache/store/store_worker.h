@@ -1,11 +1,11 @@
-/// The courier: the only process that touches the shared store, where any call may hang.
+/// The store worker: the only process that touches the shared store, where any call may hang.
 #pragma once
 
 #include "common/channel.h"
 
-namespace preheat::daemon {
+namespace preheat::daemon::cache {
 
-/// Answers StoreRequests until the keeper hangs up.
-void run_courier(Channel& keeper);
+/// Answers StoreRequests until the agent hangs up.
+void run_store_worker(Channel& agent);
 
-}  // namespace preheat::daemon
+}  // namespace preheat::daemon::cache

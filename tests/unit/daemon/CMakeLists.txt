@@ -1,3 +1,3 @@
 preheat_unit_tests(daemon_tests
-  SOURCES clock_test.cpp config_test.cpp placement_test.cpp tools_test.cpp trust_test.cpp
+  SOURCES clock_test.cpp config_test.cpp placement_test.cpp job_table_test.cpp trust_test.cpp
   LIBRARIES preheat_daemon_rpc)

@@ -4,8 +4,6 @@
 
 #include "common/digest.h"
 #include "common/scratch_directory.h"
-#include "daemon/cache/fair_share.h"
-#include "daemon/cache/model/footprint.h"
 
 namespace preheat::daemon {
 namespace {
@@ -129,28 +127,6 @@ TEST_F(ChooseStorage, ADisklessNodeGetsMemoryUnderATightCap) {
   EXPECT_THAT(candidates()[0].reason(), HasSubstr("memory is used"));
   EXPECT_EQ(limits_for(Kinds::MEMORY, 500 * gibibyte, {.max_size = 50 * gibibyte}).max_bytes,
             gibibyte);
-}
-
-v1::CacheUsage usage_of(const std::map<std::int64_t, std::uint64_t>& bytes_by_time) {
-  v1::CacheUsage usage;
-  for (const auto& [time, bytes] : bytes_by_time) {
-    auto& slice = *usage.add_ages();
-    slice.set_used_at(time);
-    *slice.mutable_size() = footprint(bytes, 1);
-    *usage.mutable_used() = plus(usage.used(), slice.size());
-  }
-  return usage;
-}
-
-TEST(PlanShrinking, TakesTheOldestButLeavesEverybodyAnEqualShare) {
-  const auto small = usage_of({{1, 20}});
-  const auto idle = usage_of({{2, 30}, {3, 30}});
-  const auto busy = usage_of({{9, 80}});
-  const auto plan = plan_shrinking({{1, &small}, {2, &idle}, {3, &busy}}, footprint(120, 100));
-  EXPECT_FALSE(plan.contains(1));
-  EXPECT_EQ(plan.at(2).bytes(), 40U);
-  EXPECT_EQ(plan.at(3).bytes(), 60U);
-  EXPECT_TRUE(plan_shrinking({{2, &idle}, {3, &busy}}, footprint(140, 100)).empty());
 }
 
 }  // namespace

@@ -127,7 +127,7 @@ TEST(Sanitize, ACacheAgentCannotMakeUpLabels) {
   reply.mutable_activity()->add_transfers()->set_operation("anything");
   reply.mutable_usage()->add_tools()->set_tool("other");
   reply.mutable_usage()->set_store_problem("a\nforged line");
-  sanitize(reply, built_in_tools());
+  cache::sanitize(reply, built_in_tools());
   EXPECT_EQ(reply.activity().hits().size(), 1U);
   EXPECT_TRUE(reply.activity().transfers().empty());
   EXPECT_TRUE(reply.usage().tools().empty());

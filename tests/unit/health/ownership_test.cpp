@@ -136,10 +136,18 @@ class Sharing : public testing::Test {
     return refusal([&] { return occupancy.lease_for_benchmark(uses_gpus, Clock::now()); });
   }
   void allocate(const std::string& job, std::set<std::string> uuids) {
+    add_job(job);
     occupancy.allocate(job, std::move(uuids));
   }
+  void add_job(const std::string& job) {
+    JobRow row{.state = JobRow::State::running};
+    row.record.mutable_job()->set_id(job);
+    jobs.add(row);
+  }
+  void release(const std::string& job) { std::ignore = jobs.begin_finish(job, {}); }
 
-  Occupancy occupancy;
+  JobTable jobs;
+  Occupancy occupancy{jobs};
 };
 
 TEST_F(Sharing, IdleGpuOfAJobIsOnlyThatJobs) {
@@ -148,11 +156,12 @@ TEST_F(Sharing, IdleGpuOfAJobIsOnlyThatJobs) {
   EXPECT_EQ(check("a", "8"), "job 7 holds it");
   EXPECT_EQ(check("a", "7") + check("b") + benchmark(false), "");
   EXPECT_EQ(benchmark(true), "job 7 holds GPUs of this node");
-  occupancy.release("7");
+  release("7");
   EXPECT_EQ(check("a") + benchmark(true), "");
 }
 
 TEST_F(Sharing, JobWithUnknownGpusKeepsOperatorsOffThemAll) {
+  add_job("7");
   occupancy.allocate("7", std::nullopt);
   EXPECT_EQ(check("a"), "job 7 may hold it");
   EXPECT_EQ(check("a", "8"), "");
@@ -179,7 +188,7 @@ TEST_F(Sharing, StartingJobStopsWhatRunsOnItsGpusAndThenGetsThem) {
   auto other = occupancy.lease_for_check("b", "", Clock::now());
   allocate("6", {"a"});
   EXPECT_FALSE(other->yielded_to());
-  occupancy.release("6");
+  release("6");
   other.reset();
 
   auto running = occupancy.lease_for_benchmark(true, Clock::now());

@@ -1,0 +1,237 @@
+#include "daemon/cache/agent/local_cache.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cstdio>
+
+#include "common/digest.h"
+#include "common/error.h"
+#include "common/messages.h"
+
+namespace preheat::daemon::cache {
+namespace {
+
+using Kind = TreeWatcher::Change::Kind;
+
+/// The platform, the tool and perhaps a subdirectory that one of its variables names.
+bool is_given_to_jobs(const ToolSet& tool_set, const std::string& directory) {
+  const auto as_prefix = directory + "/";
+  const auto [tool, inside] = tool_set.locate(as_prefix);
+  if (tool == nullptr) {
+    return directory.find('/') == std::string::npos ? directory == tool_set.platform().name()
+                                                    : directory.find("/job-") != std::string::npos;
+  }
+  const auto names_it = [&, rest = inside](const auto& variable) {
+    return rest == variable.second + "/";
+  };
+  return tool_set.is_current(as_prefix) &&
+         (inside.empty() || std::ranges::any_of(tool->row().directories(), names_it));
+}
+
+bool rename_unless_taken(const std::string& from, const fs::path& to) {
+  if (renameat2(AT_FDCWD, from.c_str(), AT_FDCWD, to.c_str(), RENAME_NOREPLACE) == 0) return true;
+  // ZFS has no such flag.
+  return errno == EINVAL && access(to.c_str(), F_OK) != 0 && rename(from.c_str(), to.c_str()) == 0;
+}
+
+}  // namespace
+
+std::int64_t eviction_time() {
+  static std::int64_t last = 0;
+  const auto now = static_cast<std::int64_t>(unix_seconds(timestamp_now()) * 1000);
+  return last = now > last - 1000 && now <= last ? last + 1 : now;
+}
+
+fs::path private_directory(const fs::path& user_directory) { return user_directory / ".preheat"; }
+
+LocalCache::LocalCache(fs::path root, ToolSet& tool_set)
+    : root_(std::move(root)), tool_set_(tool_set), watcher_(root_) {}
+
+void LocalCache::load(const std::set<std::string>& running_jobs) {
+  trash_ = {private_directory(root_) / "stage", private_directory(root_) / "trash"};
+  empty_trash();
+  const auto file = private_directory(root_) / "ledger";
+  v1::Ledger stored;
+  const bool known =
+      stored.ParseFromString(try_read_file(file).value_or("")) && stored.format_version() > 0;
+  if (known && stored.format_version() > Ledger::format_version) {
+    fail(Fault::unavailable, "{} has format {}, from a newer release", file.string(),
+         stored.format_version());
+  }
+  if (known) ledger_ = Ledger(std::move(stored));
+  ledger_.keep_jobs(running_jobs);
+  for (const auto& job : running_jobs) ledger_.begin_job(job);
+  TreeWatcher::Changes changes;
+  watcher_.refresh("", changes);
+  apply(changes, known);
+  ledger_.forget_missing();
+}
+
+void LocalCache::save() const {
+  if (!fs::exists(private_directory(root_))) return;
+
+  replace_file(private_directory(root_) / "ledger", ledger_.to_message().SerializeAsString(), 0600,
+               Durability::process_crash);
+}
+
+std::vector<LocalCache::Member> LocalCache::members_of(const std::string& key) const {
+  std::vector<Member> members;
+  const auto& files = watcher_.files();
+  for (auto file = files.lower_bound(key); file != files.end() && file->first.starts_with(key);
+       ++file) {
+    const auto membership = tool_set_.membership(file->first);
+    if (membership.key == key) members.push_back({file->first, file->second, membership.role});
+  }
+  return members;
+}
+
+EntryShape LocalCache::shape_of(const std::string& key) const {
+  const auto [tool, inside] = tool_set_.locate(key);
+  EntryShape shape{.tool = tool};
+  for (const auto& [path, file, role] : members_of(key)) {
+    ++shape.inodes;
+    shape.bytes += file.allocated_bytes;
+    shape.litter = role.litter;
+    if (role.scratch) continue;
+    ++shape.content_files;
+    const auto& stamp = file.stamp;
+    shape.signature = digest(
+        fmt::format("{} {} {} {}", path, stamp.size, stamp.inode, stamp.modified_nanoseconds),
+        shape.signature);
+  }
+  shape.counted = shape.content_files > 0 && tool->is_counted(inside);
+  return shape;
+}
+
+bool LocalCache::apply(const TreeWatcher::Changes& changes, bool by_jobs) {
+  std::map<std::string, bool> reshaped;
+  std::vector<std::string_view> read;
+  for (const auto& [kind, path] : changes) {
+    const auto [key, role] = tool_set_.membership(path);
+    if (kind != Kind::read) {
+      reshaped[std::string(key)] |= kind == Kind::written && !role.scratch && by_jobs;
+    } else if (!role.scratch || role.key_length == 0) {
+      read.push_back(key);
+    }
+  }
+  bool has_new_content = false;
+  const auto now = reshaped.empty() ? 0 : eviction_time();
+  for (const auto& [key, written] : reshaped) {
+    has_new_content |= ledger_.note_shape(key, shape_of(key), written, now);
+  }
+  for (const auto key : read) ledger_.note_read(key);
+  return has_new_content;
+}
+
+bool LocalCache::catch_up() { return apply(watcher_.drain(), true); }
+
+bool LocalCache::rescan() {
+  auto changes = watcher_.drain();
+  watcher_.refresh("", changes);
+  return apply(changes, true);
+}
+
+void LocalCache::rescan_entry(const std::string& key) {
+  TreeWatcher::Changes changes;
+  for (const auto& member : members_of(key)) watcher_.refresh(member.path, changes);
+  apply(changes, true);
+}
+
+void LocalCache::adopt(const std::string& path) {
+  TreeWatcher::Changes changes;
+  watcher_.refresh(path, changes);
+  apply(changes, false);
+}
+
+void LocalCache::remove_tree(const std::string& directory) {
+  const auto trash = private_directory(root_) / "trash";
+  mkdir(trash.c_str(), 0700);
+  // One rename, so that a kill cannot leave half of it in sight.
+  if (auto moved = trash / random_name(); rename((root_ / directory).c_str(), moved.c_str()) == 0) {
+    trash_.push_back(std::move(moved));
+  } else {
+    std::error_code ignored;
+    fs::remove_all(root_ / directory, ignored);
+  }
+  adopt(directory);
+}
+
+void LocalCache::empty_trash() {
+  std::error_code ignored;
+  for (const auto& directory : std::exchange(trash_, {})) fs::remove_all(directory, ignored);
+}
+
+void LocalCache::remove(const std::string& key) {
+  if (watcher_.has_directory(key)) remove_tree(key);
+  auto members = members_of(key);
+  const auto* tool = tool_set_.locate(key).tool;
+  std::partition(members.begin(), members.end(), [&](const Member& member) {
+    return tool != nullptr && tool->announces_entry(tool_set_.locate(member.path).inside);
+  });
+  for (const auto& member : members) {
+    unlink((root_ / member.path).c_str());
+    adopt(member.path);
+  }
+  remove_empty_parents(key);
+}
+
+void LocalCache::remove_empty_parents(const std::string& key) {
+  for (auto parent = fs::path(key).parent_path(); !parent.empty(); parent = parent.parent_path()) {
+    if (is_given_to_jobs(tool_set_, parent) || !remove_if_empty(parent)) return;
+  }
+}
+
+std::vector<std::string> LocalCache::removable_directories() const {
+  auto directories = watcher_.directories();
+  std::erase_if(directories, [&](const std::string& directory) {
+    return directory.empty() || is_given_to_jobs(tool_set_, directory);
+  });
+  std::ranges::reverse(directories);
+  return directories;
+}
+
+bool LocalCache::remove_if_empty(const std::string& directory) {
+  if (rmdir((root_ / directory).c_str()) != 0) return false;
+  adopt(directory);
+  return true;
+}
+
+void LocalCache::make_parents(const std::string& key) {
+  for (auto slash = key.find('/'); slash != std::string::npos; slash = key.find('/', slash + 1)) {
+    const auto parent = key.substr(0, slash);
+    if (watcher_.has_directory(parent)) continue;
+    // One that the job has just made is left to the job's own events.
+    if (mkdir((root_ / parent).c_str(), 0700) == 0) adopt(parent);
+  }
+}
+
+bool LocalCache::install(const v1::PackedEntry& entry, const std::string& staged) {
+  const auto& key = entry.key();
+  if (ledger_.records().contains(key)) remove(key);
+  make_parents(key);
+  // The watcher knows no links as directories, so nothing is ever moved through one.
+  if (!watcher_.has_directory(fs::path(key).parent_path())) catch_up();
+  if (!watcher_.has_directory(fs::path(key).parent_path())) return false;
+
+  std::vector<std::string> moves;
+  for (const auto& file : entry.files()) moves.push_back(file.suffix());
+  if (moves.front().starts_with('/')) {
+    moves = {""};
+    remove_if_empty(key);
+  }
+  const auto [tool, inside] = tool_set_.locate(key);
+  std::partition(moves.begin(), moves.end(),
+                 [tool = tool, inside = inside](const std::string& suffix) {
+                   return !tool->announces_entry(std::string(inside) + suffix);
+                 });
+  for (const auto& suffix : moves) {
+    if (!rename_unless_taken(staged + suffix, root_ / (key + suffix))) return false;
+    adopt(key + suffix);
+  }
+  ledger_.note_restored(entry);
+  return ledger_.find(key) != nullptr;
+}
+
+}  // namespace preheat::daemon::cache

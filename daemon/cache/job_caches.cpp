@@ -1,0 +1,92 @@
+#include "daemon/cache/job_caches.h"
+
+#include "common/feature_switches.h"
+#include "daemon/base/log.h"
+#include "daemon/cache/model/layout.h"
+
+namespace preheat::daemon::cache {
+namespace {
+
+/// Even without a store, an agent needs a moment to start and to watch what is there.
+constexpr auto least_start_time = 1s;
+/// For a reply to arrive.
+constexpr auto reply_time = 250ms;
+
+Seconds restore_wait_of(const Config& config) {
+  return config.sharing.store.empty() ? Seconds(2s) : config.sharing.restore_wait;
+}
+
+std::int64_t nanoseconds_of(Deadline time) {
+  return std::chrono::nanoseconds(time.time_since_epoch()).count();
+}
+
+}  // namespace
+
+Seconds JobCaches::time_limit() const {
+  return std::max<Seconds>(restore_wait_of(config_), least_start_time) + reply_time;
+}
+
+void JobCaches::admit(const std::string& id, uid_t uid) {
+  storage_.require_room();
+  const bool has_jobs = jobs_.cache_users().contains(uid);
+  if (!statistics_.quotas().admits_job(uid, statistics_.usage_of(uid).used(), has_jobs)) {
+    throw Unmanaged("over_limit",
+                    "the user's caches are over their limit, and are trimmed once the jobs that "
+                    "use them have ended");
+  }
+  jobs_.update(id, [](JobRow& job) { job.caches = JobRow::Caches::admitted; });
+  statistics_.note_job_start(uid);
+}
+
+v1::JobEnvironment JobCaches::prepare(const std::string& id, uid_t uid, Deadline deadline) {
+  if (FeatureSwitches(config_.run_dir).is_off(Feature::caches)) {
+    throw Unmanaged("disabled", "caches are disabled on this node; see preheat enable");
+  }
+  const auto platform = inventory_.current().platform;
+  if (!platform) throw Unmanaged("no_inventory", "the node's devices are not known yet");
+  const auto give_up_at = std::min(after(time_limit()), deadline - reply_time);
+  const auto reply_by = give_up_at - reply_time;
+  admit(id, uid);
+
+  internal::AgentRequest request;
+  auto& start = *request.mutable_start_job();
+  start.set_job_id(id);
+  *start.mutable_platform() = *platform;
+  start.set_restore_until_nanoseconds(
+      nanoseconds_of(std::min(after(restore_wait_of(config_)), reply_by)));
+  start.set_reply_by_nanoseconds(nanoseconds_of(reply_by));
+  try {
+    agents_.call(uid, request, give_up_at);
+  } catch (const std::exception& error) {
+    jobs_.update(id, [](JobRow& job) { job.caches = JobRow::Caches::none; });
+    agents_.dismiss(uid);
+    if (dynamic_cast<const Unmanaged*>(&error) != nullptr) throw;
+    throw Unmanaged("keeper_failed", error.what());  // A released label.
+  }
+  return job_environment(storage_.path_for_jobs(uid), *platform, config_.cache.tools, id);
+}
+
+v1::JobActivity JobCaches::ask_agent(uid_t uid, const internal::AgentRequest& request) {
+  try {
+    return agents_.call(uid, request, after(3s)).job();
+  } catch (const std::exception& error) {
+    log_warning("uid {}: a job's counts are missing: {}", uid, error.what());
+    v1::JobActivity activity;
+    activity.set_counts_incomplete(true);
+    return activity;
+  }
+}
+
+v1::JobActivity JobCaches::describe(const JobRow& job) {
+  internal::AgentRequest request;
+  request.set_describe_job(job.id());
+  return ask_agent(job.uid(), request);
+}
+
+v1::JobActivity JobCaches::finish(const JobRow& job) {
+  internal::AgentRequest request;
+  request.set_finish_job(job.id());
+  return ask_agent(job.uid(), request);
+}
+
+}  // namespace preheat::daemon::cache

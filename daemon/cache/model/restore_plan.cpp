@@ -1,0 +1,78 @@
+#include "daemon/cache/model/restore_plan.h"
+
+#include <algorithm>
+
+#include "daemon/cache/model/footprint.h"
+#include "daemon/cache/model/publish_plan.h"
+
+namespace preheat::daemon::cache {
+namespace {
+
+v1::Footprint room_for(const v1::PackedEntry& entry) {
+  constexpr std::uint64_t block = 4096;
+  std::uint64_t blocks = entry.files(0).suffix().starts_with('/') ? 1 : 0;
+  const std::uint64_t inodes = blocks + entry.files_size();
+  for (const auto& file : entry.files()) blocks += (file.size() + block - 1) / block;
+  return footprint(blocks * block, inodes);
+}
+
+/// Whether all of its files are what its tool's row says an entry's are.
+bool fits_its_tool(const v1::PackedEntry& entry, const ToolSet& tool_set) {
+  return std::ranges::all_of(entry.files(), [&](const v1::PackedFile& file) {
+    const auto path = entry.key() + file.suffix();
+    const auto membership = tool_set.membership(path);
+    return !membership.role.scratch && membership.key == entry.key();
+  });
+}
+
+}  // namespace
+
+bool supersedes(const v1::PackedEntry& stored, const Record* local) {
+  if (local == nullptr || local->shape.content_files == 0) return true;
+  const auto& entry = local->entry;
+  if (entry.cleared()) return true;
+  if (entry.withheld()) return !entry.sound();
+  // One that has changed is first read for publishing.
+  return !entry.changed() && entry.content_digest() != stored.content_digest() &&
+         !adds_to(&stored, entry.revision(), entry.files());
+}
+
+bool arrives_together(const ToolRules& tool) {
+  return tool.policy().restore == ToolPolicy::Restore::together_before_the_job;
+}
+
+bool can_arrive_late(const v1::PackedEntry& stored, const ToolRules& tool, const Record* local) {
+  const bool one_rename = stored.files_size() == 1 || stored.files(0).suffix().starts_with('/');
+  return local == nullptr && one_rename && !arrives_together(tool);
+}
+
+RestorePlan plan_restore(const Catalog& catalog, const Ledger& ledger, const ToolSet& tool_set,
+                         v1::Footprint room, bool jobs_running) {
+  RestorePlan plan;
+  std::vector<Catalog::StoredEntry> wanted;
+  for (const auto& [key, stored] : catalog.winners()) {
+    const auto* local = ledger.find(key);
+    if (!supersedes(stored.entry(), local) || !tool_set.is_current(key)) continue;
+    const auto& tool = *tool_set.locate(key).tool;
+    if (!tool.row().share() || exceeds(room_for(stored.entry()), room)) continue;
+    if (jobs_running && !can_arrive_late(stored.entry(), tool, local)) {
+      plan.defers = plan.defers || local == nullptr;
+    } else if (fits_its_tool(stored.entry(), tool_set)) {
+      wanted.push_back(stored);
+    }
+  }
+  sort_newest_first(wanted, &v1::PackedEntry::used_at);
+  std::erase_if(wanted, [&](const Catalog::StoredEntry& stored) {
+    const auto needed = room_for(stored.entry());
+    const bool fits = !exceeds(needed, room);
+    if (fits) room = minus(room, needed);
+    return !fits;
+  });
+  std::stable_partition(wanted.begin(), wanted.end(), [&](const Catalog::StoredEntry& stored) {
+    return arrives_together(*tool_set.locate(stored.entry().key()).tool);
+  });
+  plan.packs = group_by_pack(wanted);
+  return plan;
+}
+
+}  // namespace preheat::daemon::cache

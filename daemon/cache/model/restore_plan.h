@@ -1,0 +1,35 @@
+/// Decides which entries come from the shared store, and when they may appear.
+#pragma once
+
+#include <vector>
+
+#include "daemon/cache/model/ledger.h"
+#include "daemon/cache/model/selection.h"
+#include "daemon/cache/model/tool_set.h"
+
+namespace preheat::daemon::cache {
+
+/// Whether the store's version should take the place of the local one, which may be null.
+[[nodiscard]] bool supersedes(const v1::PackedEntry& stored, const Record* local);
+
+/// Whether the tool's entries must appear all at once, while no job is running.
+[[nodiscard]] bool arrives_together(const ToolRules& tool);
+
+/// Whether it can appear under a running job: it is new, arrives in one rename, and no rank can
+/// hang because another has found it.
+[[nodiscard]] bool can_arrive_late(const v1::PackedEntry& stored, const ToolRules& tool,
+                                   const Record* local);
+
+struct RestorePlan {
+  /// Packs with entries that arrive together come first, and then the most recently used.
+  std::vector<Selection> packs;
+  /// Something is wanted that has to wait until no job is running.
+  bool defers = false;
+};
+
+/// The most recently used entries that the node lacks, as far as they fit in `room`.
+[[nodiscard]] RestorePlan plan_restore(const Catalog& catalog, const Ledger& ledger,
+                                       const ToolSet& tool_set, v1::Footprint room,
+                                       bool jobs_running);
+
+}  // namespace preheat::daemon::cache

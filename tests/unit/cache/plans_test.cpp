@@ -1,0 +1,143 @@
+#include <gmock/gmock.h>
+
+#include "daemon/cache/model/footprint.h"
+#include "daemon/cache/model/publish_plan.h"
+#include "daemon/cache/model/restore_plan.h"
+#include "tests/unit/cache/samples.h"
+
+namespace preheat::daemon::cache {
+namespace {
+
+using testing::ElementsAre;
+using testing::IsEmpty;
+
+/// A node of platform "p", with the tools "t" and "lock", whose ranks go in lockstep.
+class Plans : public testing::Test {
+ protected:
+  static ToolSet make_tools() {
+    google::protobuf::RepeatedPtrField<internal::Tool> rows;
+    for (const std::string name : {"t", "lock"}) {
+      auto& tool = *rows.Add();
+      tool.set_name(name);
+      tool.set_share(true);
+      tool.set_entry("^([a-z]+)$");
+      if (name == "lock") tool.set_ranks(internal::Tool::LOCKSTEP);
+    }
+    internal::Platform platform;
+    platform.set_name("p");
+    return {rows, platform};
+  }
+
+  /// A job writes the entry, or the agent does for a restore.
+  const v1::LedgerEntry& write(const std::string& key, std::int64_t now = 5) {
+    ledger.note_shape(key,
+                      {.tool = tools.locate(key).tool,
+                       .content_files = 1,
+                       .signature = ++signature,
+                       .bytes = 100,
+                       .inodes = 1},
+                      true, now);
+    return ledger.find(key)->entry;
+  }
+  void restore(const v1::PackedEntry& stored) {
+    write(stored.key());
+    ledger.note_restored(stored);
+  }
+
+  std::vector<std::string> to_restore(const Catalog::Packs& packs, bool jobs_running = false,
+                                      std::uint64_t room = mebibyte) {
+    const Catalog catalog("p", {}, packs);
+    const auto plan = plan_restore(catalog, ledger, tools, footprint(room, 99), jobs_running);
+    defers = plan.defers;
+    std::vector<std::string> keys;
+    for (const auto& [pack, entries] : plan.packs) {
+      for (const int index : entries) keys.push_back(pack->manifest.entries(index).key());
+    }
+    return keys;
+  }
+  std::vector<std::string> to_publish(const Catalog::Packs& packs, std::uint64_t quota = gibibyte) {
+    const Catalog catalog("p", {}, packs);
+    return plan_publishing(&catalog, ledger, tools, quota);
+  }
+
+  ToolSet tools = make_tools();
+  Ledger ledger;
+  std::uint64_t signature = 0;
+  bool defers = false;
+};
+
+TEST_F(Plans, RestoreTakesTheNewestThatFitAndOnlyWhatItsToolWouldWrite) {
+  const Catalog::Packs packs{
+      pack_of({entry_of("p/t/cold", 1, 1), entry_of("p/t/warm", 1, 2)}),
+      pack_of({entry_of("p/t/hot", 1, 3), entry_of("p/t/no.entry", 1, 9),
+               entry_of("p/other/a", 1, 9), entry_of(".preheat/t/ledger", 1, 9)})};
+  EXPECT_THAT(to_restore(packs, false, 8192), ElementsAre("p/t/hot", "p/t/warm"));
+}
+
+TEST_F(Plans, UnderARunningJobOnlyNewEntriesArriveAndNoneInLockstep) {
+  restore(entry_of("p/t/old"));
+  const Catalog::Packs packs{
+      pack_of({entry_of("p/t/old", 2, 3, 7), entry_of("p/t/new", 1, 2), entry_of("p/lock/graph")})};
+  EXPECT_THAT(to_restore(packs, true), ElementsAre("p/t/new"));
+  EXPECT_TRUE(defers);
+  EXPECT_THAT(to_restore(packs), ElementsAre("p/lock/graph", "p/t/old", "p/t/new"));
+  EXPECT_FALSE(defers);
+}
+
+TEST_F(Plans, AnUnpublishedEntryIsReplacedOnlyIfItIsIncomplete) {
+  const Catalog::Packs packs{pack_of({entry_of("p/t/a", 9)})};
+  const auto before = write("p/t/a");
+  EXPECT_THAT(to_restore(packs), IsEmpty());
+  ledger.note_withheld("p/t/a", before, /*usable=*/true);
+  EXPECT_THAT(to_restore(packs), IsEmpty());
+  ledger.note_withheld("p/t/a", before, /*usable=*/false);
+  EXPECT_THAT(to_restore(packs), ElementsAre("p/t/a"));
+}
+
+TEST_F(Plans, ARestoredEntryIsPublishedOnlyOnceTheStoreHasLostItAndHasRoom) {
+  const auto stored = entry_of("p/t/a");
+  restore(stored);
+  EXPECT_THAT(to_restore({pack_of({stored})}), IsEmpty());
+  EXPECT_THAT(to_publish({pack_of({stored})}), IsEmpty());
+  EXPECT_THAT(to_publish({}), ElementsAre("p/t/a"));
+  EXPECT_THAT(to_publish({}, 100), IsEmpty());
+}
+
+TEST_F(Plans, OfTwoNodesThatCompileTheSameKernelOnlyTheFirstPublishes) {
+  const auto theirs = entry_of("p/t/a", 1, 1, 7);
+  auto ours = entry_of("p/t/a");
+  EXPECT_TRUE(assign_version(ours, write("p/t/a"), nullptr));
+  EXPECT_FALSE(assign_version(ours, write("p/t/a"), &theirs));
+  restore(theirs);
+  EXPECT_TRUE(assign_version(ours, write("p/t/a"), &theirs));
+  EXPECT_EQ(ours.revision(), 2U);
+}
+
+TEST_F(Plans, AnEntryThatChangesWhileItIsPublishedIsPublishedAgain) {
+  const auto packed = entry_of("p/t/a");
+  const auto before = write("p/t/a");
+  write("p/t/a");
+  EXPECT_FALSE(ledger.note_withheld("p/t/a", before, false));
+  ledger.note_published(before, packed);
+  EXPECT_THAT(to_publish({pack_of({packed})}), ElementsAre("p/t/a"));
+}
+
+TEST_F(Plans, AClearElsewhereSparesWhatWasWrittenDuringTheListing) {
+  write("p/t/before");
+  const auto serial = ledger.last_serial();
+  write("p/t/during");
+  EXPECT_EQ(ledger.observe_generation(1, serial), std::nullopt);
+  EXPECT_THAT(to_publish({}), ElementsAre("p/t/during"));
+}
+
+TEST_F(Plans, AClearHereComesAfterEveryClearInTheStore) {
+  ledger.clear(/*shared=*/true);
+  EXPECT_FALSE(ledger.is_in_generation(1));
+  EXPECT_EQ(ledger.observe_generation(4, 0), 5U);
+  ledger.note_generation_stored(5);
+  EXPECT_TRUE(ledger.is_in_generation(5));
+  EXPECT_EQ(ledger.observe_generation(0, 0), 5U) << "a lost mark is written again";
+}
+
+}  // namespace
+}  // namespace preheat::daemon::cache
