@@ -30,7 +30,7 @@ const Launch& with_input(Launch& launch, const Descriptor& input) {
 
 void await(const Descriptor& socket, short events, Deadline deadline) {
   if (!wait_until_ready(socket.get(), events, deadline)) {
-    fail(Fault::unavailable, "no answer in time");
+    fail(Fault::unavailable, "timed out");
   }
 }
 

@@ -219,7 +219,7 @@ std::string capture_output(Launch launch, Deadline deadline) {
   }
   const std::string name = fs::path(launch.arguments[0]).filename();
   const auto ending = child.wait(deadline);
-  if (!ending) fail(Fault::unavailable, "{} did not answer in time", name);
+  if (!ending) fail(Fault::unavailable, "{} timed out", name);
   if (ending->succeeded()) return texts[0];
   const auto error_lines = split(texts[1].empty() ? texts[0] : texts[1], "\n");
   fail(Fault::unavailable, "{} {}{}{}", name, ending->describe(), error_lines.empty() ? "" : ": ",

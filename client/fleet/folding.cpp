@@ -49,10 +49,14 @@ std::string render_folded(const std::vector<NodeText>& texts) {
 std::string render_unanswered(const std::vector<v1::Unanswered>& unanswered) {
   std::vector<NodeText> reasons;
   reasons.reserve(unanswered.size());
-  for (const auto& each : unanswered) reasons.push_back({each.node(), each.reason()});
+  for (const auto& each : unanswered) {
+    const bool refused = each.kind() != v1::Unanswered::KIND_UNSPECIFIED;
+    reasons.push_back({each.node(), each.reason(), refused ? 0 : 1});
+  }
   std::string text;
   for (const auto& each : group(reasons)) {
-    text += fmt::format("No answer from {}: {}\n", describe_nodes(each.nodes), each.text);
+    text += fmt::format("{}{}: {}\n", each.severity > 0 ? "No response from " : "",
+                        describe_nodes(each.nodes), each.text);
   }
   return text;
 }

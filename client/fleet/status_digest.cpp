@@ -63,7 +63,7 @@ std::string render_fleet_status(const v1::FleetStatus& fleet) {
   }
   return render_unanswered({fleet.unanswered().begin(), fleet.unanswered().end()}) +
          render_folded(digests) +
-         fmt::format("{} of {} answered: {}, {} running\n", digests.size(),
+         fmt::format("{} of {} responded: {}, {} running\n", digests.size(),
                      counted(digests.size() + fleet.unanswered_size(), "node"),
                      counted(gpus, "GPU"), counted(jobs, "job"));
 }

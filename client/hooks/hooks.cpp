@@ -66,7 +66,7 @@ int guarded(std::string_view hook, const std::string& consequence, Clock::durati
   };
   int status = 0;
   try {
-    Watchdog watchdog(after(time_limit), consequence + ": preheatd does not answer",
+    Watchdog watchdog(after(time_limit), consequence + ": preheatd does not respond",
                       report_failure);
     try {
       status = body(watchdog);

@@ -88,7 +88,7 @@ grpc_connectivity_state settle(grpc::Channel& channel, Deadline deadline) {
     case grpc::NOT_FOUND: throw Error(Fault::not_found, message);
     case grpc::RESOURCE_EXHAUSTED: throw Error(Fault::busy, message);
     case grpc::FAILED_PRECONDITION: throw Error(Fault::unavailable, message);
-    case grpc::DEADLINE_EXCEEDED: fail(Fault::unavailable, "{} did not answer in time", name);
+    case grpc::DEADLINE_EXCEEDED: fail(Fault::unavailable, "{} timed out", name);
     case grpc::UNIMPLEMENTED: fail(Fault::unavailable, "{} is too old for this command", name);
     case grpc::INTERNAL: fail(Fault::unavailable, "{} failed: {}", name, message);
     default: fail(Fault::unavailable, "lost the connection to {}: {}", name, message);
@@ -138,7 +138,7 @@ Connection Connection::remote(const std::string& name, const std::vector<Endpoin
     const auto state = settle(*connection.channel_, after((deadline - Clock::now()) / untried));
     if (state != GRPC_CHANNEL_READY && untried > 1) continue;
     if (state != GRPC_CHANNEL_READY && state != GRPC_CHANNEL_TRANSIENT_FAILURE) {
-      fail(Fault::unavailable, "preheatd did not answer in time");
+      fail(Fault::unavailable, "preheatd timed out");
     }
     // Only a call on a failed channel tells why it failed.
     connection.credential_for_ = [target = endpoint.target(),

@@ -58,9 +58,9 @@ def test_what_is_frozen_is_a_fault_and_does_not_hang_the_doctor(make_node, works
         for process in node.process, munged.process:
             process.send_signal(signal.SIGSTOP)
         found = doctor(node, "3s")
-    assert f"did not answer in time (pid {node.process.pid})" in found.fault("daemon")
+    assert f"timed out (pid {node.process.pid})" in found.fault("daemon")
     assert "restart munge" in found.fault("munge")
-    assert "NVML: no answer in time" in found.fault("driver")
+    assert "NVML: timed out" in found.fault("driver")
 
 
 def test_the_daemons_own_problems(make_node):

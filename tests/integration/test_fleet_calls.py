@@ -77,13 +77,13 @@ def test_equal_answers_fold_and_dead_nodes_are_named(trio, preheat):
     nodes, hosts = trio()
     lines = preheat("status", *hosts).stdout.splitlines()
     assert lines[0] == "127.0.0.[1-3] (3 nodes)"
-    assert lines[-1] == "3 of 3 nodes answered: 0 GPUs, 0 jobs running"
+    assert lines[-1] == "3 of 3 nodes responded: 0 GPUs, 0 jobs running"
 
     nodes[1].stop()
     nodes[2].process.send_signal(signal.SIGSTOP)
     lines = preheat("status", *hosts, "--timeout", "2s", status=3).stdout.splitlines()
-    assert lines[0].startswith("No answer from 127.0.0.2: connection refused")
-    assert lines[1:3] == ["No answer from 127.0.0.3: preheatd did not answer in time", "127.0.0.1"]
+    assert lines[0].startswith("No response from 127.0.0.2: connection refused")
+    assert lines[1:3] == ["No response from 127.0.0.3: preheatd timed out", "127.0.0.1"]
     nodes[2].process.send_signal(signal.SIGCONT)
     report = json.loads(preheat("status", *hosts, "--json", status=3).stdout)
     assert [node["name"] for node in report["nodes"]] == ["127.0.0.1", "127.0.0.3"]
@@ -96,7 +96,7 @@ def test_the_client_learns_its_route_from_the_daemons_file(make_node, munged, pr
     hosts = workspace / "hosts"
     hosts.write_bytes(b"\xef\xbb\xbf# rack 1\r\nLocalHost \r\nlocalhost # again\r\n")
     variables = {"PREHEAT_CONFIG": str(config), "PREHEAT_MUNGE_SOCKET": ""}
-    assert "1 of 1 node answered" in preheat("status", "-w", f"^{hosts}", **variables).stdout
+    assert "1 of 1 node responded" in preheat("status", "-w", f"^{hosts}", **variables).stdout
     # A login node's proxy is for the world outside.
     preheat("status", "-w", "127.0.0.1", https_proxy="http://127.0.0.1:1", **variables)
 

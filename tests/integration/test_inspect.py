@@ -234,7 +234,7 @@ def test_the_gpus_of_other_nodes(make_node, workspace):
         nobody = ["-w", "127.0.0.3", "--port", port]
         done = run(*nobody, "/bin/sh", **munged.environment())
     assert done.returncode == 3
-    assert "No answer from 127.0.0.3" in done.stderr
+    assert "No response from 127.0.0.3" in done.stderr
 
 
 def test_without_a_gpu_the_images_are_still_listed(make_node, workspace):

@@ -79,7 +79,7 @@ def test_a_change_shows_without_a_restart(make_node):
 
 
 @pytest.mark.parametrize(
-    ("fault", "cause"), [("hang", "no answer in time"), ("crash", "signal 6"), ("18", "mismatch")]
+    ("fault", "cause"), [("hang", "timed out"), ("crash", "signal 6"), ("18", "mismatch")]
 )
 def test_a_sick_nvml_leaves_no_stale_metrics_and_jobs_keep_their_paths(make_node, fault, cause):
     node = make_node('[inventory]\ntimeout = "1s"', nvml="gpu GPU-a")

@@ -78,7 +78,7 @@ def test_a_full_queue_of_connections_turns_no_prolog_away(node):
     queue = int(Path("/proc/sys/net/core/somaxconn").read_text())
     with stopped(node.process.pid), load(node, "silent", min(queue, socket.SOMAXCONN) + 10):
         assert "temporarily unavailable" in node.preheat("status", uid=BOB, status=3).stderr
-        assert "does not answer" in node.preheat("hook", "prolog", env=slurm_job(7)).stderr
+        assert "does not respond" in node.preheat("hook", "prolog", env=slurm_job(7)).stderr
 
 
 @pytest.mark.parametrize(

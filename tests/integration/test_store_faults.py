@@ -52,7 +52,7 @@ def test_a_broken_store(make_peer, store, options, cause):
 def test_a_hung_store(make_peer, workspace, installation):
     with NetworkStore(workspace / "net", installation) as network:
         node, reader = make_peer(sharing=SETTINGS, root=network.path), make_peer(root=network.path)
-        assert "no answer in time" in is_published_later(node, network.hung(), reader)
+        assert "timed out" in is_published_later(node, network.hung(), reader)
 
 
 def test_a_late_restore_arrives_behind_the_job(make_peer, workspace, installation):

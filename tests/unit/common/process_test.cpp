@@ -34,8 +34,7 @@ TEST(CaptureOutput, NamesTheCause) {
   };
   EXPECT_THAT(running(shell("echo no >&2; exit 4"), 60s),
               ThrowsMessage<Error>("bash exited with status 4: no"));
-  EXPECT_THAT(running(shell("sleep 600"), 50ms),
-              ThrowsMessage<Error>("bash did not answer in time"));
+  EXPECT_THAT(running(shell("sleep 600"), 50ms), ThrowsMessage<Error>("bash timed out"));
 }
 
 TEST(Process, TakesGrandchildrenInOtherProcessGroupsAlong) {
