@@ -10,7 +10,7 @@ int main(int count, char** arguments) {
                                        preheat::client::status_command(),
                                        preheat::client::check_command(),
                                        preheat::client::bench_command(),
-                                       preheat::client::record_share_command(),
+                                       preheat::client::record_result_command(),
                                        preheat::client::history_command(),
                                        preheat::client::report_command(),
                                        preheat::client::run_command(),

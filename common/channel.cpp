@@ -79,7 +79,7 @@ bool Channel::receive(google::protobuf::MessageLite& message, Deadline deadline)
   return true;
 }
 
-bool Channel::has_news(Deadline deadline) const {
+bool Channel::is_readable(Deadline deadline) const {
   return wait_until_ready(socket_.get(), POLLIN, deadline);
 }
 

@@ -23,7 +23,7 @@ class Channel {
                              Deadline deadline = Deadline::max());
   /// Whether receive() has a message or the end of the stream ready by the deadline. A timeout
   /// here leaves the channel usable.
-  [[nodiscard]] bool has_news(Deadline deadline) const;
+  [[nodiscard]] bool is_readable(Deadline deadline) const;
   /// Tells the other end that nothing more will come.
   void finish_sending();
   /// Also wakes a thread of ours that waits in receive().

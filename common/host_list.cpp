@@ -24,7 +24,7 @@ constexpr std::size_t longest_number = 18;
 }
 
 void require_room(std::string_view item, std::uint64_t hosts) {
-  if (hosts > most_hosts) refuse(item, fmt::format("that makes more than {} nodes", most_hosts));
+  if (hosts > max_hosts) refuse(item, fmt::format("that makes more than {} nodes", max_hosts));
 }
 
 std::uint64_t parse_bound(std::string_view item, std::string_view text) {

@@ -7,7 +7,7 @@
 
 namespace preheat {
 
-constexpr std::size_t most_hosts = 65536;
+constexpr std::size_t max_hosts = 65536;
 
 /// The names in the order typed, each once, whatever its letter case. Commas, semicolons, blanks
 /// and line ends all separate, and a name may end in :PORT. Throws Fault::bad_input with the cause.

@@ -60,14 +60,14 @@ sockaddr_un socket_address(const fs::path& run_directory) {
   return address;
 }
 
-std::string objection_to_directory(const fs::path& path) {
+std::string why_directory_is_unsafe(const fs::path& path) {
   const auto absolute = fs::absolute(path);
   return why_path_is_unsafe(absolute.has_filename() ? absolute : absolute.parent_path(), false, 8);
 }
 
 void make_own_directory(const fs::path& path, mode_t mode) {
   const auto refuse_unless_ours = [&] {
-    if (const auto problem = objection_to_directory(path); !problem.empty()) {
+    if (const auto problem = why_directory_is_unsafe(path); !problem.empty()) {
       fail(Fault::bad_input, "cannot use {}: {}", path.string(), problem);
     }
   };

@@ -29,7 +29,7 @@ inline const fs::path system_config_file = "/etc/preheat/preheat.toml";
 
 /// Why somebody other than root or this user could change what `path` leads to, or else nothing.
 /// Where the path does not exist yet, the part that does is judged.
-[[nodiscard]] std::string objection_to_directory(const fs::path& path);
+[[nodiscard]] std::string why_directory_is_unsafe(const fs::path& path);
 
 /// Makes a directory of our own, and its parents, unless somebody else could control it.
 void make_own_directory(const fs::path& path, mode_t mode);

@@ -152,9 +152,9 @@ class Daemon {
   std::mutex replacing_node_;
   std::unique_ptr<Node> node_;
   std::optional<MetricsEndpoint> metrics_;
-  std::optional<RpcServer> server_;
+  std::optional<rpc::RpcServer> server_;
   /// Last, so that it is removed first, and clients fail at once while we stop.
-  std::optional<DaemonSocket> socket_;
+  std::optional<rpc::DaemonSocket> socket_;
 };
 
 }  // namespace

@@ -37,7 +37,7 @@ int run_benchmark(BenchArguments& arguments) {
   std::signal(SIGINT, SIG_DFL);
   v1::RunBenchmarkResponse response;
   connect_to_this_node().stream(arguments.request, response, Deadline::max(), [&] {
-    if (response.has_progress()) remark(response.progress());
+    if (response.has_progress()) print_notice(response.progress());
   });
   if (!response.has_result()) fail(Fault::unavailable, "the daemon sent no result");
   arguments.printer.print(response.result(), summarize);

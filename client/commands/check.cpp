@@ -34,11 +34,11 @@ int reset_baseline(const CheckArguments& arguments) {
 
 int check_fleet(const CheckArguments& arguments, const v1::CheckRequest& request) {
   const auto responses = arguments.fleet.ask<v1::CheckResponse>(request, arguments.deep ? 2h : 65s);
-  Answers<v1::Verdict> verdicts{.unanswered = responses.unanswered};
-  for (const auto& [node, response] : responses.answered) {
-    verdicts.answered.push_back({node, response.verdict()});
+  Responses<v1::Verdict> verdicts{.unanswered = responses.unanswered};
+  for (const auto& [node, response] : responses.responded) {
+    verdicts.responded.push_back({node, response.verdict()});
   }
-  print_answers(arguments.printer, verdicts, render_fleet_verdicts);
+  print_responses(arguments.printer, verdicts, render_fleet_verdicts);
   return static_cast<int>(exit_status_of(verdicts));
 }
 

@@ -12,7 +12,7 @@ namespace preheat::client {
 [[nodiscard]] Command check_command();
 [[nodiscard]] Command bench_command();
 /// Hidden: how preheat-bench hands a node's result of a run to its daemon.
-[[nodiscard]] Command record_share_command();
+[[nodiscard]] Command record_result_command();
 [[nodiscard]] Command history_command();
 [[nodiscard]] Command report_command();
 [[nodiscard]] Command run_command();

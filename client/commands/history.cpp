@@ -80,9 +80,9 @@ int show_history(const HistoryArguments& arguments) {
     return 0;
   }
   const auto answers = arguments.fleet.ask<v1::ListHistoryResponse>(arguments.request);
-  print_answers(arguments.printer, answers, [](const auto& all) {
-    const bool is_one_node = all.answered.size() == 1 && all.unanswered.empty();
-    return is_one_node ? render_history(all.answered[0].response) : render_fleet_history(all);
+  print_responses(arguments.printer, answers, [](const auto& all) {
+    const bool is_one_node = all.responded.size() == 1 && all.unanswered.empty();
+    return is_one_node ? render_history(all.responded[0].response) : render_fleet_history(all);
   });
   return static_cast<int>(exit_status_of(answers.unanswered));
 }

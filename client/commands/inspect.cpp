@@ -41,17 +41,17 @@ int run(const InspectArguments& arguments) {
   if (arguments.fleet.is_named()) {
     if (!arguments.targets.empty()) fail(Fault::bad_input, "give --arch or -w, not both");
     auto answers = arguments.fleet.ask<v1::GetStatusResponse>(v1::GetStatusRequest());
-    for (const auto& answer : answers.answered) nodes.push_back(answer.response.status());
+    for (const auto& answer : answers.responded) nodes.push_back(answer.response.status());
     unanswered = std::move(answers.unanswered);
     const auto reasons = render_unanswered(unanswered);
-    for (const auto line : split(reasons, "\n")) remark(line);
+    for (const auto line : split(reasons, "\n")) print_notice(line);
   } else if (arguments.targets.empty()) {
     nodes.push_back(describe_this_node());
   }
   auto targets = nodes.empty() ? arguments.targets : targets_among(nodes);
   if (targets.empty()) {
-    if (nodes.size() == 1) std::ranges::for_each(nodes.front().problems(), remark);
-    remark("found no GPU to judge for; name one with --arch, or nodes with -w");
+    if (nodes.size() == 1) std::ranges::for_each(nodes.front().problems(), print_notice);
+    print_notice("found no GPU to judge for; name one with --arch, or nodes with -w");
   }
   for (auto& target : targets) {
     if (!arguments.driver.empty() && CudaArch::parse(target.arch)) target.driver = arguments.driver;
@@ -63,7 +63,7 @@ int run(const InspectArguments& arguments) {
 
   const auto inspection = inspect(scan_files(arguments.paths), targets, limit);
   for (const auto& file : inspection.files()) {
-    if (!file.error().empty()) remark(fmt::format("{}: {}", file.path(), file.error()));
+    if (!file.error().empty()) print_notice(fmt::format("{}: {}", file.path(), file.error()));
   }
   arguments.printer.print(inspection, render_inspection);
   const auto status = exit_status_of(inspection);

@@ -26,7 +26,7 @@ int run_job(const RunArguments& arguments) {
   if (report && !arguments.quiet && job.unmanaged_reason().empty()) {
     auto lines = describe_job(*report);
     lines.back() = fmt::format("job {}: {}", report->id(), lines.back());
-    for (const auto& line : lines) remark(line);
+    for (const auto& line : lines) print_notice(line);
   }
   return Foreground::pass_on(ending);
 }

@@ -25,7 +25,7 @@ int show_this_node(const Printer& printer) {
 int show_fleet(const StatusArguments& arguments) {
   auto answers = arguments.fleet.ask<v1::GetStatusResponse>(v1::GetStatusRequest());
   v1::FleetStatus report;
-  for (auto& [node, response] : answers.answered) {
+  for (auto& [node, response] : answers.responded) {
     response.mutable_status()->set_name(node);  // Its host name need not be Slurm's name for it.
     *report.add_nodes() = std::move(*response.mutable_status());
   }

@@ -37,7 +37,7 @@ void describe_listener(const fs::path& run_directory, internal::DaemonFacts& dae
   const auto variables = try_read_file(fmt::format("/proc/{}/environ", peer.pid)).value_or("");
   for (const auto assignment : split(variables, std::string_view("\0", 1))) {
     const auto name = assignment.substr(0, assignment.find('='));
-    if (name == assignment || !is_handed_down(name)) continue;
+    if (name == assignment || !is_inherited(name)) continue;
     (*daemon.mutable_environment())[printable(name)] =
         printable(assignment.substr(name.size() + 1), assignment.size());
   }
@@ -119,7 +119,7 @@ Findings diagnose_daemon(NodeFacts& known) {
   const auto directory = fs::absolute(named.empty() ? known.config().run_dir() : named);
   daemon.set_run_dir(printable(directory.string()));
   daemon.set_is_named(!named.empty());
-  daemon.set_problem(printable(objection_to_directory(directory)));
+  daemon.set_problem(printable(why_directory_is_unsafe(directory)));
   if (!daemon.problem().empty() || ask(directory, deadline_of(known), daemon)) return {};
   if (named.empty() && geteuid() != 0) {
     daemon.set_is_private(ask(private_run_directory(geteuid()), deadline_of(known), daemon));

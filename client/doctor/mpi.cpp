@@ -26,8 +26,8 @@ constexpr std::string_view name_mpirun =
 /// The daemon's environment if we may read it. The caller's may have an MPI module loaded.
 Environment environment_for_ranks(const NodeFacts& known) {
   const auto& daemons = known.daemon().environment();
-  auto environment = handed_down(daemons.empty() ? current_environment()
-                                                 : Environment(daemons.begin(), daemons.end()));
+  auto environment = inherited_environment(
+      daemons.empty() ? current_environment() : Environment(daemons.begin(), daemons.end()));
   // So that a GPU-aware MPI finds no GPU to open.
   for (const char* name : {"HWLOC_PLUGINS_PATH", "CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES"}) {
     environment[name] = "";

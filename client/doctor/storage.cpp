@@ -34,7 +34,7 @@ std::optional<Volume> look_at(const fs::path& directory) {
     volume.problem = (facts.f_flags & ST_RDONLY) != 0 ? "read-only" : "mounted noexec";
   } else {
     // A sticky directory is acceptable, so a name inside it is checked.
-    volume.problem = objection_to_directory(directory / "preheat-cache");
+    volume.problem = why_directory_is_unsafe(directory / "preheat-cache");
   }
   return volume;
 }

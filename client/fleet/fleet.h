@@ -15,12 +15,12 @@ namespace preheat::client {
 
 /// Both lists are in the order of the host list.
 template <typename Response>
-struct Answers {
-  struct Answer {
+struct Responses {
+  struct NodeResponse {
     std::string node;
     Response response;
   };
-  std::vector<Answer> answered;
+  std::vector<NodeResponse> responded;
   std::vector<v1::Unanswered> unanswered;
 };
 
@@ -41,16 +41,16 @@ class Fleet {
   /// A node must be reached within the time-out, and then has `working_time` more to respond.
   /// Throws only for a local error, which would be the same for every node.
   template <typename Response>
-  [[nodiscard]] Answers<Response> ask(const google::protobuf::Message& request,
-                                      Clock::duration working_time = {}) const {
+  [[nodiscard]] Responses<Response> ask(const google::protobuf::Message& request,
+                                        Clock::duration working_time = {}) const {
     std::vector<std::optional<Response>> responses(hosts_.size());
-    Answers<Response> answers;
+    Responses<Response> answers;
     answers.unanswered = visit([&](std::size_t index, const Connection& node, Deadline deadline) {
       responses[index] = node.call<Response>(request, deadline + working_time);
     });
     for (std::size_t index = 0; index < hosts_.size(); ++index) {
       if (responses[index])
-        answers.answered.push_back({hosts_[index], *std::move(responses[index])});
+        answers.responded.push_back({hosts_[index], *std::move(responses[index])});
     }
     return answers;
   }

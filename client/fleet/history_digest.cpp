@@ -71,11 +71,11 @@ std::string render_kind(std::vector<Latest> nodes) {
 
 }  // namespace
 
-std::string render_fleet_history(const Answers<v1::ListHistoryResponse>& answers) {
+std::string render_fleet_history(const Responses<v1::ListHistoryResponse>& answers) {
   std::map<std::string, std::vector<Latest>> kinds;
   std::vector<NodeText> verdicts;
   std::vector<std::string> without_results;
-  for (const auto& [node, history] : answers.answered) {
+  for (const auto& [node, history] : answers.responded) {
     std::set<std::string> seen;
     for (const auto& result : history.results()) {
       const double rate = result.throughput_bytes_per_second();
@@ -87,7 +87,7 @@ std::string render_fleet_history(const Answers<v1::ListHistoryResponse>& answers
     if (seen.empty()) without_results.push_back(node);
     if (!history.verdicts().empty()) {
       const auto& last = history.verdicts(0);
-      verdicts.push_back({node, "last verdict: " + describe_verdict(last), gravity_of(last)});
+      verdicts.push_back({node, "last verdict: " + describe_verdict(last), severity_of(last)});
     }
   }
   auto text = render_folded(verdicts);

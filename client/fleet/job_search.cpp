@@ -79,7 +79,7 @@ std::string render_on_many_nodes(const std::vector<const v1::Job*>& records) {
   for (const auto* record : records) {
     auto lines = describe_job(*record);
     lines.pop_back();  // The times, which are never equal.
-    texts.push_back({record->node(), join(lines, "\n"), gravity_of(record->verdict())});
+    texts.push_back({record->node(), join(lines, "\n"), severity_of(record->verdict())});
     nodes.push_back(record->node());
   }
   auto combined = *latest;

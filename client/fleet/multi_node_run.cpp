@@ -131,7 +131,7 @@ v1::BenchResult MultiNodeRun::run(const v1::BenchRequest& request, unsigned rank
   launch.output = pipe.writer.get();
   const Process launcher(launch);
   pipe.writer = {};
-  BenchOutput output(remark, gibibyte);  // A thousand nodes have half a million links.
+  BenchOutput output(print_notice, gibibyte);  // A thousand nodes have half a million links.
   const bool was_interrupted = !follow(pipe.reader, interrupts, output);
   auto ending = launcher.wait(after(was_interrupted ? 0s : 10s));
   if (!ending) {

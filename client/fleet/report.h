@@ -14,9 +14,9 @@ void add_response(v1::FleetReport& report, const std::string& node,
 
 /// `render` makes the text for the nodes that responded. The others come before it.
 template <typename Response, typename Render>
-void print_answers(const Printer& printer, const Answers<Response>& answers, Render render) {
+void print_responses(const Printer& printer, const Responses<Response>& answers, Render render) {
   v1::FleetReport report;
-  for (const auto& [node, response] : answers.answered) add_response(report, node, response);
+  for (const auto& [node, response] : answers.responded) add_response(report, node, response);
   report.mutable_unanswered()->Add(answers.unanswered.begin(), answers.unanswered.end());
   printer.print(
       report, [&](const auto&) { return render_unanswered(answers.unanswered) + render(answers); });
@@ -34,10 +34,10 @@ template <typename Response, typename Render>
     return 0;
   }
   const auto answers = fleet.ask<Response>(request, working_time);
-  print_answers(printer, answers, [&](const auto& all) {
+  print_responses(printer, answers, [&](const auto& all) {
     std::vector<NodeText> texts;
-    texts.reserve(all.answered.size());
-    for (const auto& each : all.answered) texts.push_back({each.node, render(each.response)});
+    texts.reserve(all.responded.size());
+    for (const auto& each : all.responded) texts.push_back({each.node, render(each.response)});
     return render_folded(texts);
   });
   return static_cast<int>(exit_status_of(answers.unanswered));

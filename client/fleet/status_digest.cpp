@@ -47,7 +47,7 @@ NodeText digest_of(const v1::NodeStatus& node) {
   table.add({"Caches", describe_caches(node.cache())});
   table.add({"preheatd", node.version()});
   const bool needs_care = !node.problems().empty() || !node.cache().unmanaged_reason().empty();
-  return {node.name(), table.render(), std::max(gravity_of(node.verdict()), needs_care ? 1 : 0)};
+  return {node.name(), table.render(), std::max(severity_of(node.verdict()), needs_care ? 1 : 0)};
 }
 
 }  // namespace

@@ -6,7 +6,7 @@
 
 namespace preheat::client {
 
-int gravity_of(const v1::Verdict& verdict) {
+int severity_of(const v1::Verdict& verdict) {
   if (verdict.outcome() == v1::PASS || verdict.outcome() == v1::OUTCOME_UNSPECIFIED) return 0;
   return verdict_exit_status(verdict) == ExitStatus::finding ? 2 : 1;
 }
@@ -15,21 +15,21 @@ std::string describe_verdict(const v1::Verdict& verdict) {
   return describe_outcome(verdict.outcome()) + ": " + headline(verdict);
 }
 
-std::string render_fleet_verdicts(const Answers<v1::Verdict>& answers) {
+std::string render_fleet_verdicts(const Responses<v1::Verdict>& answers) {
   std::vector<NodeText> texts;
-  for (const auto& [node, verdict] : answers.answered) {
+  for (const auto& [node, verdict] : answers.responded) {
     auto text = describe_verdict(verdict) + "\n";
     for (const auto& finding : verdict.findings()) {
       if (text.find(finding.reason()) == std::string::npos) text += finding.reason() + "\n";
     }
-    texts.push_back({node, std::move(text), gravity_of(verdict)});
+    texts.push_back({node, std::move(text), severity_of(verdict)});
   }
   return render_folded(texts);
 }
 
-ExitStatus exit_status_of(const Answers<v1::Verdict>& answers) {
+ExitStatus exit_status_of(const Responses<v1::Verdict>& answers) {
   const auto some_node_has = [&](ExitStatus status) {
-    return std::ranges::any_of(answers.answered, [&](const auto& each) {
+    return std::ranges::any_of(answers.responded, [&](const auto& each) {
       return verdict_exit_status(each.response) == status;
     });
   };

@@ -35,6 +35,7 @@ v1::SlurmJob job_from_environment() {
   job.set_gid(number_from("SLURM_JOB_GID"));
   job.set_user(text("SLURM_JOB_USER"));
   job.set_partition(text("SLURM_JOB_PARTITION"));
+  job.set_nodes(text("SLURM_NODELIST"));
   job.mutable_gpus()->set_gres_indices(text("SLURM_JOB_GPUS"));
   const auto cuda = text("CUDA_VISIBLE_DEVICES");
   job.mutable_gpus()->set_visible_devices(cuda.empty() ? text("ROCR_VISIBLE_DEVICES") : cuda);

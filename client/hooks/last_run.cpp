@@ -54,7 +54,7 @@ void record_run(const fs::path& run_directory, std::string_view hook,
 
 std::optional<LastRun> read_last_run(const fs::path& run_directory, std::string_view hook) {
   const auto directory = run_directory / "hooks";
-  if (!objection_to_directory(directory).empty()) return std::nullopt;
+  if (!why_directory_is_unsafe(directory).empty()) return std::nullopt;
   LastRun run;
   if (hook == "task-prolog") {
     const auto succeeded = modified_at(task_prolog_marker(run_directory, true));

@@ -10,7 +10,7 @@
 namespace preheat::client {
 
 void log_from_hook(const std::string& line) {
-  remark(line);
+  print_notice(line);
   openlog("preheat", 0, LOG_DAEMON);
   syslog(LOG_WARNING, "%s", printable(line).c_str());
 }

@@ -38,7 +38,7 @@ Ending Foreground::run(std::vector<std::string> command, const Environment& envi
   }
   failure.writer = {};
   if (int reason = 0; read(failure.reader.get(), &reason, sizeof reason) == sizeof reason) {
-    remark(fmt::format("cannot run {}: {}", vectors.arguments()[0], describe_errno(reason)));
+    print_notice(fmt::format("cannot run {}: {}", vectors.arguments()[0], describe_errno(reason)));
   }
   Ending ending;
   while (waitpid(child, &ending.wait_status, WNOHANG) == 0) {

@@ -24,7 +24,8 @@ ManagedJob::ManagedJob(Environment environment) : environment_(std::move(environ
     environment_ = apply_job_environment({}, environment_).environment;
   }
   delay_seconds_ = seconds_since(began);
-  if (!unmanaged_reason_.empty()) remark("running without managed caches: " + unmanaged_reason_);
+  if (!unmanaged_reason_.empty())
+    print_notice("running without managed caches: " + unmanaged_reason_);
 }
 
 void ManagedJob::start() {
@@ -55,8 +56,8 @@ std::optional<v1::Job> ManagedJob::finish() {
       static_cast<void>(daemon.call<v1::SyncCachesResponse>(v1::SyncCachesRequest(), after(15s)));
     }
   } catch (const Error& error) {
-    remark(fmt::format("cannot {}: {}", job ? "publish yet" : "tell what the job cached",
-                       error.what()));
+    print_notice(fmt::format("cannot {}: {}", job ? "publish yet" : "tell what the job cached",
+                             error.what()));
   }
   return job;
 }

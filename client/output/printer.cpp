@@ -6,7 +6,7 @@ namespace preheat::client {
 
 void Printer::write(const std::string& text) { std::fwrite(text.data(), 1, text.size(), stdout); }
 
-void remark(std::string_view line) {
+void print_notice(std::string_view line) {
   std::fprintf(stderr, "preheat: %s\n", printable(line).c_str());
 }
 

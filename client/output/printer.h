@@ -25,6 +25,6 @@ class Printer {
 };
 
 /// "preheat: ..." on stderr, where progress and warnings go.
-void remark(std::string_view line);
+void print_notice(std::string_view line);
 
 }  // namespace preheat::client

@@ -94,7 +94,7 @@ Html as_picture(const LinkMatrix& matrix) {
   return picture;
 }
 
-Html figure_of(const LinkMatrix& matrix, std::string_view title, std::string_view remark) {
+Html figure_of(const LinkMatrix& matrix, std::string_view title, std::string_view caption) {
   if (matrix.rows == 0) return {};
   return Html(
       "<h3>{} <small>the median is {} with {} messages, and {} of latency; measured since "
@@ -107,7 +107,7 @@ Html figure_of(const LinkMatrix& matrix, std::string_view title, std::string_vie
       title, rate_text(matrix.typical_bytes_per_second, "B/s"), format_bytes(matrix.message_bytes),
       seconds_text(matrix.typical_latency_seconds), day_of(matrix.oldest),
       matrix.names.size() <= max_columns_with_figures ? as_table(matrix) : as_picture(matrix),
-      remark);
+      caption);
 }
 
 }  // namespace

@@ -28,7 +28,7 @@ struct Start {
   }
 };
 
-Html bars_of(std::string_view title, std::string_view remark, const std::vector<Start>& starts) {
+Html bars_of(std::string_view title, std::string_view caption, const std::vector<Start>& starts) {
   const double longest = std::ranges::max(starts, {}, &Start::seconds).seconds();
   Html rows;
   for (const auto& start : starts) {
@@ -46,7 +46,7 @@ Html bars_of(std::string_view title, std::string_view remark, const std::vector<
         "<td><div class=bar>{}</div><small>{}</small></td></tr>\n",
         start.label, seconds_text(start.seconds()), bar, join(words, " · "));
   }
-  return Html("<h3>{} <small>{}</small></h3>\n<table>{}</table>\n", title, remark, rows);
+  return Html("<h3>{} <small>{}</small></h3>\n<table>{}</table>\n", title, caption, rows);
 }
 
 /// The slowest few, and the median one: medians of single phases would not add up to any start.

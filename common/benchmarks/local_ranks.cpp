@@ -6,7 +6,7 @@
 
 namespace preheat {
 
-bool is_handed_down(std::string_view variable) {
+bool is_inherited(std::string_view variable) {
   static const auto names = split(
       "PATH LD_LIBRARY_PATH CUDA_VISIBLE_DEVICES HIP_VISIBLE_DEVICES ROCR_VISIBLE_DEVICES "
       "OPAL_PREFIX ASAN_OPTIONS UBSAN_OPTIONS TSAN_OPTIONS",
@@ -15,8 +15,8 @@ bool is_handed_down(std::string_view variable) {
          variable.starts_with("PMIX_MCA_") || variable.starts_with("UCX_");
 }
 
-Environment handed_down(Environment environment) {
-  std::erase_if(environment, [](const auto& variable) { return !is_handed_down(variable.first); });
+Environment inherited_environment(Environment environment) {
+  std::erase_if(environment, [](const auto& variable) { return !is_inherited(variable.first); });
   environment.emplace("PATH", "/usr/local/bin:/usr/bin:/bin");
   environment["LC_ALL"] = "C";
   return environment;

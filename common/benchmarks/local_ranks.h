@@ -7,10 +7,10 @@ namespace preheat {
 
 /// Whether the daemon passes this variable on to its children. These say where programs and
 /// libraries are, which GPUs to use, and how MPI is tuned.
-[[nodiscard]] bool is_handed_down(std::string_view variable);
+[[nodiscard]] bool is_inherited(std::string_view variable);
 
 /// Only those variables, with a PATH and a plain locale.
-[[nodiscard]] Environment handed_down(Environment environment);
+[[nodiscard]] Environment inherited_environment(Environment environment);
 
 /// Puts a command under mpirun. `scratch` is a directory for MPI's files.
 [[nodiscard]] Launch under_mpirun(Launch rank, const fs::path& mpirun, unsigned ranks,

@@ -58,7 +58,7 @@ void add_slices(const Nvml& nvml, Nvml::Device device, const v1::Gpu& physical, 
     const auto slice = nvml.get<Nvml::SliceAttributes>("nvmlDeviceGetAttributes_v2", *handle);
     if (uuid.empty() || !slice) {
       inventory.add_problems(
-          fmt::format("MIG slice {} of {} does not answer", slot, physical.uuid()));
+          fmt::format("MIG slice {} of {} does not respond", slot, physical.uuid()));
       continue;
     }
     auto& gpu = *inventory.add_gpus() = physical;
@@ -121,7 +121,7 @@ v1::Inventory read_nvidia_gpus(const Nvml& nvml, const fs::path& sysfs) {
     if (gpu.uuid().empty()) {
       unlisted.set_silent(unlisted.silent() + 1);
       inventory.add_problems(
-          fmt::format("NVIDIA GPU {} does not answer: {}", index,
+          fmt::format("NVIDIA GPU {} does not respond: {}", index,
                       status == Nvml::success ? "it has no UUID" : nvml.describe(status)));
       continue;
     }

@@ -29,7 +29,7 @@ std::vector<gid_t> probe_gids(const internal::ProbeRequest& request, Clock::dura
 
 }  // namespace
 
-Environment child_environment() { return handed_down(current_environment()); }
+Environment child_environment() { return inherited_environment(current_environment()); }
 
 Launch helper_launch(const std::string& role) {
   Launch launch{.arguments = {sibling_program("preheat-helper"), role},

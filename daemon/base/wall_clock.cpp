@@ -12,7 +12,7 @@
 namespace preheat::daemon {
 namespace {
 
-constexpr std::size_t most_jumps = 32;
+constexpr std::size_t max_jumps = 32;
 
 Seconds read_clock(clockid_t clock) {
   timespec now{};
@@ -71,7 +71,7 @@ std::optional<Seconds> JumpLog::observe(const ClockReading& now) {
   if (std::chrono::abs(jump.size) < least_jump) return std::nullopt;
   if (jump.size > Seconds::zero()) {
     forward_.push_back(jump);
-    if (forward_.size() > most_jumps) {
+    if (forward_.size() > max_jumps) {
       // The smallest goes into its successor, where it counts for a little longer than it need.
       const auto smallest = std::ranges::min_element(forward_.begin(), forward_.end() - 1, {},
                                                      [](const Jump& each) { return each.size; });

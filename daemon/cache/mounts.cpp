@@ -12,7 +12,7 @@
 #include "common/error.h"
 #include "common/text.h"
 
-namespace preheat::daemon {
+namespace preheat::daemon::cache {
 namespace {
 
 using Kinds = v1::StorageCandidate;
@@ -152,4 +152,4 @@ StorageKind classify(const Mount& mount, const fs::path& sysfs) {
   return Kinds::NETWORK;
 }
 
-}  // namespace preheat::daemon
+}  // namespace preheat::daemon::cache

@@ -9,7 +9,7 @@
 #include "common/file.h"
 #include "preheat/v1/cache.pb.h"
 
-namespace preheat::daemon {
+namespace preheat::daemon::cache {
 
 using StorageKind = v1::StorageCandidate::Kind;
 
@@ -37,4 +37,4 @@ struct Mount {
 /// devices gets the kind of the worst one.
 [[nodiscard]] StorageKind classify(const Mount& mount, const fs::path& sysfs);
 
-}  // namespace preheat::daemon
+}  // namespace preheat::daemon::cache

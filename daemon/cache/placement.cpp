@@ -6,7 +6,7 @@
 
 #include "common/text.h"
 
-namespace preheat::daemon {
+namespace preheat::daemon::cache {
 namespace {
 
 using Candidate = v1::StorageCandidate;
@@ -32,13 +32,13 @@ bool is_system_mount(const fs::path& point) {
 }
 
 /// Within one mount, earlier ones are preferred: /tmp is cleaned, and often hidden from jobs.
-std::vector<fs::path> directories_to_try(const PlacementQuestion& question) {
+std::vector<fs::path> directories_to_try(const PlacementInputs& inputs) {
   std::vector<fs::path> directories;
-  if (!question.previous.empty()) directories.push_back(question.previous);
-  if (question.as_root) directories.emplace_back("/var/cache");
+  if (!inputs.previous.empty()) directories.push_back(inputs.previous);
+  if (inputs.as_root) directories.emplace_back("/var/cache");
   directories.insert(directories.end(), {"/var/tmp", "/tmp", "/dev/shm"});
-  for (const auto& mount : question.mounts) {
-    const auto kind = question.kind_of(mount);
+  for (const auto& mount : inputs.mounts) {
+    const auto kind = inputs.kind_of(mount);
     if (kind == Candidate::KIND_UNSPECIFIED || kind == Candidate::MEMORY) continue;
     const bool listed_to_explain = kind == Candidate::NETWORK && mount.point == "/home";
     if (!is_system_mount(mount.point) || listed_to_explain) directories.push_back(mount.point);
@@ -46,12 +46,12 @@ std::vector<fs::path> directories_to_try(const PlacementQuestion& question) {
   return directories;
 }
 
-std::string why_mount_is_unsuitable(const Mount* mount, const PlacementQuestion& question,
+std::string why_mount_is_unsuitable(const Mount* mount, const PlacementInputs& inputs,
                                     Candidate& candidate) {
   if (mount == nullptr) return "on no known mount";
   candidate.set_mount_point(printable(mount->point.string()));
   candidate.set_file_system(printable(mount->file_system));
-  candidate.set_kind(question.kind_of(*mount));
+  candidate.set_kind(inputs.kind_of(*mount));
   if (candidate.kind() == Candidate::NETWORK) return "not local: network storage or FUSE";
   if (candidate.kind() == Candidate::KIND_UNSPECIFIED) return "not a file system for data";
   if (mount->read_only) return "read-only";
@@ -59,29 +59,29 @@ std::string why_mount_is_unsuitable(const Mount* mount, const PlacementQuestion&
   return "";
 }
 
-std::string why_unsuitable(const fs::path& directory, const PlacementQuestion& question,
+std::string why_unsuitable(const fs::path& directory, const PlacementInputs& inputs,
                            const CacheConfig& config, Candidate& candidate) {
-  auto reason = why_mount_is_unsuitable(mount_of(question.mounts, directory), question, candidate);
+  auto reason = why_mount_is_unsuitable(mount_of(inputs.mounts, directory), inputs, candidate);
   if (!reason.empty()) return reason;
   internal::StorageProbe probe;
   try {
-    probe = question.probe(directory);
+    probe = inputs.probe(directory);
   } catch (const std::exception& error) {
     return error.what();
   }
   // A symbolic link may have led to another mount.
-  reason = why_mount_is_unsuitable(mount_of(question.mounts, probe.real_directory()), question,
-                                   candidate);
+  reason =
+      why_mount_is_unsuitable(mount_of(inputs.mounts, probe.real_directory()), inputs, candidate);
   if (!reason.empty()) return reason;
   candidate.set_capacity_bytes(probe.capacity_bytes());
   candidate.set_free_bytes(probe.free().bytes());
   if (probe.has_write_bytes_per_second()) {
     candidate.set_write_bytes_per_second(probe.write_bytes_per_second());
   }
-  if (!probe.objection().empty()) return printable(probe.objection());
+  if (!probe.problem().empty()) return printable(probe.problem());
 
   const bool stays =
-      directory == config.local_dir || (directory == question.previous && question.previous_in_use);
+      directory == config.local_dir || (directory == inputs.previous && inputs.previous_in_use);
   if (stays) return "";
   const auto reserve = limits_for(candidate.kind(), probe.capacity_bytes(), config).reserve_bytes;
   if (probe.free().bytes() < reserve) {
@@ -90,27 +90,27 @@ std::string why_unsuitable(const fs::path& directory, const PlacementQuestion& q
   return probe.free().inodes() < reserve_inodes ? "nearly out of inodes" : "";
 }
 
-Candidate evaluate_candidate(const fs::path& directory, const PlacementQuestion& question,
+Candidate evaluate_candidate(const fs::path& directory, const PlacementInputs& inputs,
                              const CacheConfig& config) {
   Candidate candidate;
   candidate.set_directory(printable(directory.string()));
-  candidate.set_reason(why_unsuitable(directory, question, config, candidate));
+  candidate.set_reason(why_unsuitable(directory, inputs, config, candidate));
   candidate.set_suitable(candidate.reason().empty());
   return candidate;
 }
 
 /// One candidate for each mount: its first suitable directory, or else the first that was tried.
-std::vector<Candidate> evaluate_candidates(const PlacementQuestion& question,
+std::vector<Candidate> evaluate_candidates(const PlacementInputs& inputs,
                                            const CacheConfig& config) {
   std::vector<Candidate> candidates;
   const auto on_mount = [&](const std::string& point) {
     return std::ranges::find(candidates, point, &Candidate::mount_point);
   };
-  for (const auto& directory : directories_to_try(question)) {
-    const auto* mount = mount_of(question.mounts, directory);
+  for (const auto& directory : directories_to_try(inputs)) {
+    const auto* mount = mount_of(inputs.mounts, directory);
     auto earlier = mount == nullptr ? candidates.end() : on_mount(mount->point);
     if (earlier != candidates.end() && earlier->suitable()) continue;
-    auto candidate = evaluate_candidate(directory, question, config);
+    auto candidate = evaluate_candidate(directory, inputs, config);
     earlier = on_mount(candidate.mount_point());
     if (earlier == candidates.end()) {
       candidates.push_back(std::move(candidate));
@@ -134,29 +134,28 @@ std::string why_it_lost(const Candidate& loser, const Candidate& winner, bool wi
 
 }  // namespace
 
-std::vector<Candidate> choose_storage(const PlacementQuestion& question,
-                                      const CacheConfig& config) {
+std::vector<Candidate> choose_storage(const PlacementInputs& inputs, const CacheConfig& config) {
   if (!config.local_dir.empty()) {
-    auto named = evaluate_candidate(config.local_dir, question, config);
+    auto named = evaluate_candidate(config.local_dir, inputs, config);
     named.set_chosen(named.suitable());
     if (named.chosen()) named.set_reason("named by local_dir");
     return {named};
   }
-  auto candidates = evaluate_candidates(question, config);
+  auto candidates = evaluate_candidates(inputs, config);
   // Moving makes every cache cold, so it is only worthwhile for a move from memory to a disk.
   const auto is_kept = [&](const Candidate& candidate) {
-    return candidate.suitable() && candidate.directory() == question.previous &&
-           (candidate.kind() != Candidate::MEMORY || question.previous_in_use);
+    return candidate.suitable() && candidate.directory() == inputs.previous &&
+           (candidate.kind() != Candidate::MEMORY || inputs.previous_in_use);
   };
   std::ranges::stable_sort(candidates, {}, [&](const Candidate& candidate) {
     return std::tuple(!candidate.suitable(), !is_kept(candidate), candidate.kind(),
-                      candidate.directory() != question.previous,
+                      candidate.directory() != inputs.previous,
                       -candidate.write_bytes_per_second());
   });
   if (candidates.empty() || !candidates.front().suitable()) return candidates;
 
   auto& winner = candidates.front();
-  const bool kept = winner.directory() == question.previous;
+  const bool kept = winner.directory() == inputs.previous;
   winner.set_chosen(true);
   winner.set_reason(
       winner.kind() == Candidate::MEMORY && !is_kept(winner)
@@ -183,4 +182,4 @@ StorageLimits limits_for(StorageKind kind, std::uint64_t capacity_bytes,
   return limits;
 }
 
-}  // namespace preheat::daemon
+}  // namespace preheat::daemon::cache

@@ -10,9 +10,9 @@
 #include "daemon/config/config.h"
 #include "preheat/internal/probe.pb.h"
 
-namespace preheat::daemon {
+namespace preheat::daemon::cache {
 
-struct PlacementQuestion {
+struct PlacementInputs {
   std::vector<Mount> mounts;
   std::function<StorageKind(const Mount&)> kind_of;
   /// Measures a directory, under a deadline. Never called for a network mount. May throw.
@@ -26,7 +26,7 @@ struct PlacementQuestion {
 };
 
 /// Every candidate with its reason, best first. At most one is chosen.
-[[nodiscard]] std::vector<v1::StorageCandidate> choose_storage(const PlacementQuestion& question,
+[[nodiscard]] std::vector<v1::StorageCandidate> choose_storage(const PlacementInputs& inputs,
                                                                const CacheConfig& config);
 
 struct StorageLimits {
@@ -41,4 +41,4 @@ struct StorageLimits {
 /// With fewer free inodes than this, a file system counts as full.
 constexpr std::uint64_t reserve_inodes = 1000;
 
-}  // namespace preheat::daemon
+}  // namespace preheat::daemon::cache

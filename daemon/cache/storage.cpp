@@ -50,7 +50,7 @@ void Storage::place(bool jobs_are_running) {
   placing_pause_ = std::min<std::chrono::seconds>(2 * placing_pause_, 5min);
   const auto cache = jobs_are_running ? without_a_move(config_) : config_.cache;
   const fs::path previous = state_.value(previous_choice);
-  const PlacementQuestion question{
+  const PlacementInputs inputs{
       .mounts = parse_mount_table(read_file("/proc/self/mountinfo")),
       .kind_of = [&](const Mount& mount) { return classify(mount, config_.sysfs); },
       .probe =
@@ -66,7 +66,7 @@ void Storage::place(bool jobs_are_running) {
       .as_root = geteuid() == 0,
       .previous = previous,
       .previous_in_use = jobs_are_running};
-  Placement placement{.candidates = choose_storage(question, cache)};
+  Placement placement{.candidates = choose_storage(inputs, cache)};
   next_placing_ = after(placing_pause_);
   if (!placement.candidates.empty() && placement.candidates.front().chosen()) {
     auto& chosen = placement.candidates.front();
@@ -84,9 +84,9 @@ void Storage::place(bool jobs_are_running) {
       return;
     }
     log_info("caches are in {}: {}", placement.root.string(), chosen.reason());
-    if (!question.previous.empty() && question.previous != chosen.directory()) {
+    if (!inputs.previous.empty() && inputs.previous != chosen.directory()) {
       log_warning("the caches have moved; {} can be deleted",
-                  (question.previous / cache.name).string());
+                  (inputs.previous / cache.name).string());
     }
     state_.save_value(previous_choice, chosen.directory());
   }
@@ -114,9 +114,9 @@ void Storage::guard_link() {
   const auto link = config_.run_dir / "cache";
   std::error_code error;
   const auto target = fs::read_symlink(link, error);
-  const auto objection = error ? "" : objection_to_directory(target);
-  if (!objection.empty() && fs::remove(link, error)) {
-    log_warning("{} is removed, since {}", link.string(), objection);
+  const auto problem = error ? "" : why_directory_is_unsafe(target);
+  if (!problem.empty() && fs::remove(link, error)) {
+    log_warning("{} is removed, since {}", link.string(), problem);
   }
 }
 

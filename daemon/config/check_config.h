@@ -3,6 +3,7 @@
 
 #include <chrono>
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -22,19 +23,13 @@ struct CheckConfig {
   std::vector<std::string> gres_gpus;
   /// How far below its siblings or its baseline a GPU's steadiest figures may be.
   double tolerance = 0.1;
-  /// For undivided GPUs. Each replaces the floor that follows from the clocks.
-  std::optional<double> min_memory_bandwidth;
-  std::optional<double> min_fp32;
-  std::optional<double> min_fp64;
-  std::optional<double> min_host_link;
+  /// The site's floors for undivided GPUs, by the `config_key` of the table of quantities. Each
+  /// replaces the floor that follows from the clocks.
+  std::map<std::string, double, std::less<>> min_rates;
 
-  /// The site's floor for a `config_key` of the table of quantities.
   [[nodiscard]] std::optional<double> min_rate(std::string_view key) const {
-    if (key == "min_memory_bandwidth") return min_memory_bandwidth;
-    if (key == "min_fp32") return min_fp32;
-    if (key == "min_fp64") return min_fp64;
-    if (key == "min_host_link") return min_host_link;
-    return std::nullopt;
+    const auto found = min_rates.find(key);
+    return found == min_rates.end() ? std::nullopt : std::optional(found->second);
   }
 };
 

@@ -2,13 +2,14 @@
 
 #include <algorithm>
 
+#include "common/checks/quantities.h"
 #include "common/error.h"
 #include "common/run_directory.h"
 #include "common/store_template.h"
 #include "common/text.h"
 #include "common/toml/document.h"
 #include "common/typed.h"
-#include "common/users.h"
+#include "daemon/base/children.h"
 #include "daemon/config/rates.h"
 #include "daemon/config/tool_table.h"
 
@@ -111,7 +112,7 @@ void read_fleet(const Setting& table, FleetConfig& fleet) {
 gid_t parse_group(std::string_view text) {
   const auto name = parse_word(text);
   if (const auto number = parse_number<gid_t>(name)) return *number;
-  if (const auto gid = find_group(name)) return *gid;
+  if (const auto gid = probe_group(name, 10s)) return *gid;
   fail(Fault::bad_input, "there is no group \"{}\"", name);
 }
 
@@ -170,17 +171,21 @@ Setting::Reader names_into(std::vector<std::string>& names) {
 }
 
 Keys check_keys(CheckConfig& check) {
-  return {{"timeout", into(check.timeout, parse_check_timeout)},
-          {"reuse", into(check.reuse, parse_duration)},
-          {"expected_gpus", into(check.expected_gpus, parse_positive<>)},
-          {"gres_gpus", names_into(check.gres_gpus)},
-          {"tolerance", into(check.tolerance, parse_percentage)},
-          {"min_memory_bandwidth", into(check.min_memory_bandwidth, parse_bandwidth)},
-          {"min_host_link", into(check.min_host_link, parse_bandwidth)},
-          {"min_fp32", into(check.min_fp32, parse_flops)},
-          {"min_fp64", into(check.min_fp64, parse_flops)},
-          {"deep_load", into(check.deep_load, parse_period)},
-          {"deep_timeout", into(check.deep_timeout, parse_period)}};
+  Keys keys{{"timeout", into(check.timeout, parse_check_timeout)},
+            {"reuse", into(check.reuse, parse_duration)},
+            {"expected_gpus", into(check.expected_gpus, parse_positive<>)},
+            {"gres_gpus", names_into(check.gres_gpus)},
+            {"tolerance", into(check.tolerance, parse_percentage)},
+            {"deep_load", into(check.deep_load, parse_period)},
+            {"deep_timeout", into(check.deep_timeout, parse_period)}};
+  for (const auto& spec : checks::quantities) {
+    if (std::ranges::count(keys, spec.config_key, &Setting::Key::name) > 0) continue;
+    const auto parse = spec.unit.metric == checks::flop_rate.metric ? parse_flops : parse_bandwidth;
+    keys.push_back({std::string(spec.config_key), [&check, &spec, parse](const Setting& setting) {
+                      check.min_rates[std::string(spec.config_key)] = parse(setting.text());
+                    }});
+  }
+  return keys;
 }
 
 void parse_drain_cap(std::string_view typed, v1::DrainPolicy& policy) {

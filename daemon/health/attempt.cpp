@@ -7,7 +7,7 @@
 #include "daemon/base/children.h"
 #include "daemon/health/causes.h"
 
-namespace preheat::daemon {
+namespace preheat::daemon::health {
 namespace {
 
 using End = Attempt::End;
@@ -149,9 +149,9 @@ class Measurer {
   /// The child's last event. Nothing when the attempt has ended without one.
   std::optional<Event> follow(ChildChannel& child) {
     for (auto heard_at = Clock::now();;) {
-      const bool has_news = child.channel().has_news(std::min(after(20ms), plan_.stop_at));
-      if (gives_up(has_news ? 0s : Clock::now() - heard_at)) return std::nullopt;
-      if (!has_news) continue;
+      const bool is_readable = child.channel().is_readable(std::min(after(20ms), plan_.stop_at));
+      if (gives_up(is_readable ? 0s : Clock::now() - heard_at)) return std::nullopt;
+      if (!is_readable) continue;
       Event event;
       if (!child.channel().receive(event, plan_.stop_at)) {
         const auto ending = child.process().wait(std::min(after(1s), plan_.stop_at));
@@ -210,4 +210,4 @@ Attempt attempt_to_measure(const Device& device, const AttemptPlan& plan, const 
   }
 }
 
-}  // namespace preheat::daemon
+}  // namespace preheat::daemon::health

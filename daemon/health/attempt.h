@@ -7,7 +7,7 @@
 #include "daemon/health/judge.h"
 #include "daemon/health/occupancy.h"
 
-namespace preheat::daemon {
+namespace preheat::daemon::health {
 
 struct AttemptPlan {
   std::string job_id;
@@ -28,4 +28,4 @@ constexpr auto time_to_kill_children = 800ms;
 [[nodiscard]] Attempt attempt_to_measure(const Device& device, const AttemptPlan& plan,
                                          const Config& config, Occupancy& occupancy);
 
-}  // namespace preheat::daemon
+}  // namespace preheat::daemon::health

@@ -7,7 +7,7 @@
 #include "common/text.h"
 #include "common/units.h"
 
-namespace preheat::daemon {
+namespace preheat::daemon::health {
 namespace {
 
 using Condition = internal::GpuCondition;
@@ -68,4 +68,4 @@ std::optional<std::string> use_by_others(const Condition& condition, const v1::G
   return std::nullopt;
 }
 
-}  // namespace preheat::daemon
+}  // namespace preheat::daemon::health

@@ -8,7 +8,7 @@
 #include "preheat/internal/check.pb.h"
 #include "preheat/v1/inventory.pb.h"
 
-namespace preheat::daemon {
+namespace preheat::daemon::health {
 
 /// Phrases such as "the power brake is on", grouped by what they can explain.
 struct Causes {
@@ -26,4 +26,4 @@ struct Causes {
 [[nodiscard]] std::optional<std::string> use_by_others(const internal::GpuCondition& condition,
                                                        const v1::Gpu& gpu);
 
-}  // namespace preheat::daemon
+}  // namespace preheat::daemon::health

@@ -7,7 +7,7 @@
 #include "common/deadline.h"
 #include "preheat/v1/health.pb.h"
 
-namespace preheat::daemon {
+namespace preheat::daemon::health {
 
 struct CheckOrder {
   /// Empty for an operator's check.
@@ -25,4 +25,4 @@ struct CheckOrder {
   [[nodiscard]] bool allows_reuse() const { return !fresh && !deep; }
 };
 
-}  // namespace preheat::daemon
+}  // namespace preheat::daemon::health

@@ -7,7 +7,7 @@
 #include "daemon/base/children.h"
 #include "daemon/health/gpu_selection.h"
 
-namespace preheat::daemon {
+namespace preheat::daemon::health {
 namespace {
 
 /// Why the inventory cannot show that a GPU is missing. Empty when it can.
@@ -69,4 +69,4 @@ CheckScope scope_of(const CheckOrder& order, const NodeInventory& inventory,
   return scope;
 }
 
-}  // namespace preheat::daemon
+}  // namespace preheat::daemon::health

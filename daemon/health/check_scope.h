@@ -9,7 +9,7 @@
 #include "daemon/health/gpu_list.h"
 #include "daemon/inventory/monitor.h"
 
-namespace preheat::daemon {
+namespace preheat::daemon::health {
 
 struct CheckScope {
   /// Absent when the GPUs cannot be counted.
@@ -25,4 +25,4 @@ struct CheckScope {
 [[nodiscard]] CheckScope scope_of(const CheckOrder& order, const NodeInventory& inventory,
                                   std::vector<v1::Gpu> known_gpus, const Config& config);
 
-}  // namespace preheat::daemon
+}  // namespace preheat::daemon::health

@@ -5,7 +5,7 @@
 #include "common/messages.h"
 #include "common/text.h"
 
-namespace preheat::daemon {
+namespace preheat::daemon::health {
 
 std::string Device::kind() const {
   return fmt::format("{}/{}/{}", gpu.model(), gpu.compute_units(),
@@ -37,4 +37,4 @@ v1::Finding could_not_check(const std::string& name, const std::string& why) {
   return finding;
 }
 
-}  // namespace preheat::daemon
+}  // namespace preheat::daemon::health

@@ -7,7 +7,7 @@
 #include "preheat/v1/health.pb.h"
 #include "preheat/v1/inventory.pb.h"
 
-namespace preheat::daemon {
+namespace preheat::daemon::health {
 
 struct Device {
   std::string name;
@@ -33,4 +33,4 @@ struct Device {
 /// A COULD_NOT_TELL finding about something other than one device, such as "GPUs".
 [[nodiscard]] v1::Finding could_not_check(const std::string& name, const std::string& why);
 
-}  // namespace preheat::daemon
+}  // namespace preheat::daemon::health

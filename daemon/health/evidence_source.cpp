@@ -6,7 +6,7 @@
 #include "common/messages.h"
 #include "daemon/health/verdict.h"
 
-namespace preheat::daemon {
+namespace preheat::daemon::health {
 namespace {
 
 bool passed_before(const v1::Finding& finding, std::span<const v1::Finding> previous) {
@@ -65,4 +65,4 @@ void EvidenceSources::collect(Scrape& scrape) const {
   for (const auto& [name, source] : sources_) source->collect(scrape);
 }
 
-}  // namespace preheat::daemon
+}  // namespace preheat::daemon::health

@@ -21,7 +21,7 @@
 #include "daemon/metrics/scrape.h"
 #include "daemon/state/state.h"
 
-namespace preheat::daemon {
+namespace preheat::daemon::health {
 
 struct SourceQuery {
   const CheckOrder& order;
@@ -76,4 +76,4 @@ struct SourceRegistration {
   }
 };
 
-}  // namespace preheat::daemon
+}  // namespace preheat::daemon::health

@@ -5,7 +5,7 @@
 
 #include "common/text.h"
 
-namespace preheat::daemon {
+namespace preheat::daemon::health {
 namespace {
 
 using v1::Figure;
@@ -106,4 +106,4 @@ void update_baseline(v1::Baseline& baseline, double value, std::uint32_t probe_v
   baseline.set_value(is_settled ? std::max(baseline.value(), median) : median);
 }
 
-}  // namespace preheat::daemon
+}  // namespace preheat::daemon::health

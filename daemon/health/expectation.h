@@ -12,7 +12,7 @@
 #include "preheat/internal/check.pb.h"
 #include "preheat/v1/health_records.pb.h"
 
-namespace preheat::daemon {
+namespace preheat::daemon::health {
 
 using Rates = std::map<checks::Quantity, double>;
 
@@ -47,4 +47,4 @@ struct Assessment {
 /// so that a gradual decline is caught. A baseline from another probe version starts again.
 void update_baseline(v1::Baseline& baseline, double value, std::uint32_t probe_version);
 
-}  // namespace preheat::daemon
+}  // namespace preheat::daemon::health

@@ -10,7 +10,7 @@
 #include "common/inventory/order.h"
 #include "common/text.h"
 
-namespace preheat::daemon {
+namespace preheat::daemon::health {
 namespace {
 
 const std::string& physical_uuid(const v1::Gpu& gpu) {
@@ -105,4 +105,4 @@ GpuList list_gpus(const GpuFacts& facts, const CheckConfig& config) {
   return list;
 }
 
-}  // namespace preheat::daemon
+}  // namespace preheat::daemon::health

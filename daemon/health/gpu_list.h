@@ -7,7 +7,7 @@
 #include "daemon/config/check_config.h"
 #include "daemon/health/device.h"
 
-namespace preheat::daemon {
+namespace preheat::daemon::health {
 
 /// Everything that says which GPUs the node has, or should have.
 struct GpuFacts {
@@ -29,4 +29,4 @@ struct GpuList {
 
 [[nodiscard]] GpuList list_gpus(const GpuFacts& facts, const CheckConfig& config);
 
-}  // namespace preheat::daemon
+}  // namespace preheat::daemon::health

@@ -5,7 +5,7 @@
 #include "common/error.h"
 #include "common/text.h"
 
-namespace preheat::daemon {
+namespace preheat::daemon::health {
 namespace {
 
 bool has_uuids(std::string_view list) {
@@ -97,4 +97,4 @@ std::vector<Device> select_gpus(std::span<const std::string> names, Naming namin
   return selection.devices();
 }
 
-}  // namespace preheat::daemon
+}  // namespace preheat::daemon::health

@@ -7,7 +7,7 @@
 
 #include "daemon/health/gpu_list.h"
 
-namespace preheat::daemon {
+namespace preheat::daemon::health {
 
 /// The names in the more reliable of an assignment's two lists. Empty when it has no GPU.
 [[nodiscard]] std::vector<std::string> gpu_names(const v1::GpuAssignment& assignment);
@@ -20,4 +20,4 @@ enum class Naming { slurm, operator_given };
 [[nodiscard]] std::vector<Device> select_gpus(std::span<const std::string> names, Naming naming,
                                               const GpuList& list, const CheckConfig& config);
 
-}  // namespace preheat::daemon
+}  // namespace preheat::daemon::health

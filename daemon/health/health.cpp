@@ -12,7 +12,7 @@
 #include "daemon/health/measurement.h"
 #include "daemon/health/verdict.h"
 
-namespace preheat::daemon {
+namespace preheat::daemon::health {
 namespace {
 
 constexpr const char* records_name = "health";
@@ -28,7 +28,8 @@ v1::HealthRecords load_records(State& state) {
 Health::Health(const Config& config, State& state, InventoryMonitor& inventory, JobTable& jobs)
     : config_(config),
       state_(state),
-      inventory_(inventory), occupancy_(jobs),
+      inventory_(inventory),
+      occupancy_(jobs),
       records_(load_records(state)),
       sources_(config, state) {}
 
@@ -150,7 +151,7 @@ std::vector<std::string> Health::reset_baseline(const std::string& gpus) {
   return forgotten;
 }
 
-std::optional<v1::Verdict> Health::standing() const {
+std::optional<v1::Verdict> Health::latest_verdict() const {
   auto verdict = verdict_of(records_.lock()->latest_findings());
   if (verdict.findings().empty()) return std::nullopt;
   verdict.set_node(short_host_name());
@@ -162,8 +163,8 @@ std::optional<v1::Verdict> Health::standing() const {
 }
 
 void Health::collect(Scrape& scrape) const {
-  metrics_.collect(standing(), inventory_.current().gpus, scrape);
+  metrics_.collect(latest_verdict(), inventory_.current().gpus, scrape);
   sources_.collect(scrape);
 }
 
-}  // namespace preheat::daemon
+}  // namespace preheat::daemon::health

@@ -13,7 +13,7 @@
 #include "daemon/inventory/monitor.h"
 #include "daemon/state/state.h"
 
-namespace preheat::daemon {
+namespace preheat::daemon::health {
 
 /// Thread-safe.
 class Health {
@@ -28,8 +28,6 @@ class Health {
   /// is using one is stopped. Never waits. Call it before the job's check, for jobs without GPUs
   /// too, and again for each running job after a restart.
   void allocate(const std::string& job_id, const v1::GpuAssignment& gpus);
-  /// An unknown job is ignored.
-  void release(const std::string& job_id) { occupancy_.release(job_id); }
 
   /// Throws Fault::busy, naming the job, when one holds a GPU that the benchmark might use.
   [[nodiscard]] std::unique_ptr<Occupancy::Lease> lease_for_benchmark(v1::Backend backend);
@@ -39,7 +37,7 @@ class Health {
   std::vector<std::string> reset_baseline(const std::string& gpus);
 
   /// The latest finding on each device, link and port. Absent before the first check.
-  [[nodiscard]] std::optional<v1::Verdict> standing() const;
+  [[nodiscard]] std::optional<v1::Verdict> latest_verdict() const;
   void collect(Scrape& scrape) const;
 
  private:
@@ -58,4 +56,4 @@ class Health {
   std::mutex saving_;
 };
 
-}  // namespace preheat::daemon
+}  // namespace preheat::daemon::health

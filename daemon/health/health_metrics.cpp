@@ -7,7 +7,7 @@
 #include "common/checks/quantities.h"
 #include "common/messages.h"
 
-namespace preheat::daemon {
+namespace preheat::daemon::health {
 namespace {
 
 constexpr std::array outcomes{v1::PASS,    v1::SLOW, v1::WRONG_ANSWER,  v1::HUNG,
@@ -75,4 +75,4 @@ void HealthMetrics::collect(const std::optional<v1::Verdict>& latest,
   }
 }
 
-}  // namespace preheat::daemon
+}  // namespace preheat::daemon::health

@@ -10,7 +10,7 @@
 #include "preheat/v1/health.pb.h"
 #include "preheat/v1/inventory.pb.h"
 
-namespace preheat::daemon {
+namespace preheat::daemon::health {
 
 class HealthMetrics {
  public:
@@ -30,4 +30,4 @@ class HealthMetrics {
   Guarded<Totals> totals_;
 };
 
-}  // namespace preheat::daemon
+}  // namespace preheat::daemon::health

@@ -9,7 +9,7 @@
 #include "common/text.h"
 #include "daemon/health/causes.h"
 
-namespace preheat::daemon {
+namespace preheat::daemon::health {
 namespace {
 
 using End = Attempt::End;
@@ -157,4 +157,4 @@ bool needs_second_attempt(const v1::Finding& finding, const Attempt& first) {
          first.end != End::failed;
 }
 
-}  // namespace preheat::daemon
+}  // namespace preheat::daemon::health

@@ -7,7 +7,7 @@
 
 #include "daemon/health/expectation.h"
 
-namespace preheat::daemon {
+namespace preheat::daemon::health {
 
 /// One run of `preheat-bench check` on one device. A check makes one or two.
 struct Attempt {
@@ -53,4 +53,4 @@ struct Evidence {
 /// Whether a second attempt could change or confirm the finding from the first.
 [[nodiscard]] bool needs_second_attempt(const v1::Finding& finding, const Attempt& first);
 
-}  // namespace preheat::daemon
+}  // namespace preheat::daemon::health

@@ -8,7 +8,7 @@
 #include "common/messages.h"
 #include "daemon/health/attempt.h"
 
-namespace preheat::daemon {
+namespace preheat::daemon::health {
 namespace {
 
 /// The inventory may be minutes old, so this includes the module's current version from sysfs.
@@ -93,4 +93,4 @@ MeasuredDevices measure_devices(const CheckOrder& order, std::span<const Device>
   return measured;
 }
 
-}  // namespace preheat::daemon
+}  // namespace preheat::daemon::health

@@ -10,7 +10,7 @@
 #include "daemon/health/occupancy.h"
 #include "daemon/health/records.h"
 
-namespace preheat::daemon {
+namespace preheat::daemon::health {
 
 struct MeasuredDevices {
   /// One for each device, in order. A reusable pass takes the place of a measurement.
@@ -24,4 +24,4 @@ struct MeasuredDevices {
                                               Occupancy& occupancy, Guarded<Records>& records,
                                               Deadline deadline);
 
-}  // namespace preheat::daemon
+}  // namespace preheat::daemon::health

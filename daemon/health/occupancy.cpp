@@ -4,7 +4,7 @@
 
 #include "common/error.h"
 
-namespace preheat::daemon {
+namespace preheat::daemon::health {
 
 Occupancy::Lease::~Lease() {
   const std::scoped_lock lock(occupancy_.mutex_);
@@ -73,4 +73,4 @@ std::unique_ptr<Occupancy::Lease> Occupancy::lease_for_benchmark(bool uses_gpus,
   return lease({.is_benchmark = true, .device = uses_gpus ? "" : cpu}, deadline);
 }
 
-}  // namespace preheat::daemon
+}  // namespace preheat::daemon::health

@@ -11,7 +11,7 @@
 #include "common/deadline.h"
 #include "daemon/jobs/job_table.h"
 
-namespace preheat::daemon {
+namespace preheat::daemon::health {
 
 class Occupancy {
   struct Use;
@@ -68,4 +68,4 @@ class Occupancy {
   std::list<Use> uses_;
 };
 
-}  // namespace preheat::daemon
+}  // namespace preheat::daemon::health

@@ -5,7 +5,7 @@
 #include "common/checks/findings.h"
 #include "daemon/health/verdict.h"
 
-namespace preheat::daemon {
+namespace preheat::daemon::health {
 namespace {
 
 template <typename Repeated, typename Predicate>
@@ -203,4 +203,4 @@ void Records::forget(const Device& device) {
             [&](const auto& finding) { return finding.uuid() == key; });
 }
 
-}  // namespace preheat::daemon
+}  // namespace preheat::daemon::health

@@ -12,7 +12,7 @@
 #include "daemon/health/gpu_list.h"
 #include "daemon/health/judge.h"
 
-namespace preheat::daemon {
+namespace preheat::daemon::health {
 
 /// One device's attempts in the current check.
 struct DeviceAttempts {
@@ -81,4 +81,4 @@ class Records {
   std::map<std::string, ReuseLimits> passes_;
 };
 
-}  // namespace preheat::daemon
+}  // namespace preheat::daemon::health

@@ -7,7 +7,7 @@
 
 #include "common/checks/findings.h"
 
-namespace preheat::daemon {
+namespace preheat::daemon::health {
 namespace {
 
 /// A confirmed fault ranks above any unconfirmed one.
@@ -48,4 +48,4 @@ v1::Verdict verdict_of(std::vector<v1::Finding> findings) {
   return verdict;
 }
 
-}  // namespace preheat::daemon
+}  // namespace preheat::daemon::health

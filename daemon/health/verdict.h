@@ -5,7 +5,7 @@
 
 #include "preheat/v1/health.pb.h"
 
-namespace preheat::daemon {
+namespace preheat::daemon::health {
 
 /// Adds a source's findings, so that each device, link or port still has only one. Of two, the more
 /// severe stays, and the other's reason becomes one of its causes.
@@ -14,4 +14,4 @@ void merge_findings(std::vector<v1::Finding>& findings, std::vector<v1::Finding>
 /// The verdict is a pass only if there are findings and all of them are passes.
 [[nodiscard]] v1::Verdict verdict_of(std::vector<v1::Finding> findings);
 
-}  // namespace preheat::daemon
+}  // namespace preheat::daemon::health

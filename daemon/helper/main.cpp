@@ -9,7 +9,7 @@ int main(int count, char** arguments) {
     const std::string_view role = count == 2 ? arguments[1] : "";
     auto parent = preheat::channel_to_parent();
     if (role == "probe") {
-      preheat::daemon::answer_probe(parent);
+      preheat::daemon::serve_probe(parent);
     } else if (role == "cache-agent") {
       preheat::daemon::cache::run_agent(parent);
     } else if (role == "store-worker") {

@@ -68,11 +68,11 @@ internal::StorageProbe inspect_storage(const internal::ProbeRequest::Storage& re
   *probe.mutable_free() = space->free;
 
   const auto caches = directory / request.cache_name();
-  probe.set_objection(objection_to_directory(caches));
-  if (!probe.objection().empty()) return probe;
+  probe.set_problem(why_directory_is_unsafe(caches));
+  if (!probe.problem().empty()) return probe;
   const auto place = fs::exists(caches, error) ? caches : directory;
   if (access(place.c_str(), W_OK) != 0) {
-    probe.set_objection("not writable: " + describe_errno(errno));
+    probe.set_problem("not writable: " + describe_errno(errno));
   } else if (request.measure() && space->free.bytes() > 4 * mebibyte && space->free.inodes() > 32) {
     probe.set_write_bytes_per_second(measure_writing(place));
   }
@@ -106,7 +106,7 @@ internal::ProbeResponse respond_to(const internal::ProbeRequest& request) {
 
 }  // namespace
 
-void answer_probe(Channel& parent) {
+void serve_probe(Channel& parent) {
   internal::ProbeRequest request;
   if (!parent.receive(request)) return;
   internal::ProbeResponse response;

@@ -6,6 +6,6 @@
 namespace preheat::daemon {
 
 /// Responds to one ProbeRequest.
-void answer_probe(Channel& parent);
+void serve_probe(Channel& parent);
 
 }  // namespace preheat::daemon

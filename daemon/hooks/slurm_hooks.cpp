@@ -36,7 +36,7 @@ bool is_in_rollout(const v1::SlurmJob& job, const RolloutConfig& rollout) {
 }
 
 SlurmHooks::SlurmHooks(const Config& config, JobTable& jobs, JobHooks& job_hooks,
-                       const cache::JobCaches& caches, Health& health)
+                       const cache::JobCaches& caches, health::Health& health)
     : config_(config),
       switches_(config.run_dir),
       jobs_(jobs),
@@ -74,7 +74,7 @@ v1::StartSlurmJobResponse SlurmHooks::start(const v1::SlurmJob& job) {
   job_hooks_.add(new_job(job));
   v1::StartSlurmJobResponse response;
   try {
-    CheckOrder order{.job_id = id, .gpus = job.gpus()};
+    health::CheckOrder order{.job_id = id, .gpus = job.gpus()};
     order.gpus.set_gres_count(gres_count_);
     health_.allocate(id, order.gpus);
     const bool covered = is_in_rollout(job, config_.rollout);
@@ -157,7 +157,7 @@ v1::CheckSlurmNodeResponse SlurmHooks::check_node(const v1::CheckSlurmNodeReques
   gres_count_ = request.gres_count();
   v1::CheckSlurmNodeResponse response;
   if (!switches_.is_off(Feature::checks)) {
-    CheckOrder order{.fresh = request.fresh(), .deadline = deadline};
+    health::CheckOrder order{.fresh = request.fresh(), .deadline = deadline};
     order.gpus.set_gres_count(request.gres_count());
     *response.mutable_verdict() = health_.check(order);
   }

@@ -19,7 +19,7 @@ namespace preheat::daemon {
 class SlurmHooks {
  public:
   SlurmHooks(const Config& config, JobTable& jobs, JobHooks& job_hooks,
-             const cache::JobCaches& caches, Health& health);
+             const cache::JobCaches& caches, health::Health& health);
 
   /// The longest that start() takes.
   [[nodiscard]] Seconds start_time_limit() const;
@@ -48,7 +48,7 @@ class SlurmHooks {
   JobTable& jobs_;
   JobHooks& job_hooks_;
   const cache::JobCaches& caches_;
-  Health& health_;
+  health::Health& health_;
   /// Prolog files without a job in the last round. Their prolog's call may have been on its way.
   std::set<std::string> unclaimed_files_;
   std::atomic<std::uint32_t> gres_count_ = 0;

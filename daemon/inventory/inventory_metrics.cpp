@@ -22,7 +22,7 @@ void collect_peaks(const std::string& device, const v1::Peaks& peaks, Labels lab
 
 void collect_gpu(const v1::Gpu& gpu, Scrape& scrape) {
   const Labels key{{"uuid", gpu.uuid()}};
-  scrape.gauge("preheat_gpu_info", "A GPU, MIG slice or partition that answered the last look.", 1,
+  scrape.gauge("preheat_gpu_info", "A GPU, MIG slice or partition that responded the last look.", 1,
                {{"uuid", gpu.uuid()},
                 {"vendor", name_of(gpu.vendor())},
                 {"model", gpu.model()},

@@ -52,13 +52,13 @@ Deadline InventoryMonitor::read(Guarded<Source>& source, const std::string& name
 NodeInventory InventoryMonitor::current() const {
   NodeInventory node;
   std::vector<v1::Gpu> last_seen;
-  bool all_answered = true;
+  bool all_responded = true;
   const auto merge = [&](const Source& source, std::string_view what) {
     if (!source.reading.name.empty()) node.readings.push_back(source.reading);
     if (!source.failure.empty()) {
       node.problems.push_back(fmt::format("cannot read {}: {}", what, source.failure));
     }
-    all_answered = all_answered && source.inventory;
+    all_responded = all_responded && source.inventory;
     if (!source.inventory) return;
     const auto& found = *source.inventory;
     if (found.has_cpu()) node.cpu = found.cpu();
@@ -72,18 +72,18 @@ NodeInventory InventoryMonitor::current() const {
   };
   merge(*nvidia_.lock(), "the NVIDIA GPUs through NVML");
   merge(*host_.lock(), "the CPU and the AMD GPUs");
-  if (all_answered) node.platform = platform_of(last_seen, node.cpu);
+  if (all_responded) node.platform = platform_of(last_seen, node.cpu);
   return node;
 }
 
 NodeInventory InventoryMonitor::fresh(Deadline deadline) {
   const auto host = host_reader_.request();
   const auto nvidia = nvidia_reader_.request();
-  const bool host_answered = host_reader_.wait(host, deadline);
-  const bool answered = nvidia_reader_.wait(nvidia, deadline) && host_answered;
+  const bool host_responded = host_reader_.wait(host, deadline);
+  const bool responded = nvidia_reader_.wait(nvidia, deadline) && host_responded;
   auto node = current();
-  if (!answered && node.problems.empty()) {
-    node.problems.emplace_back("the devices are slow to answer; this is what they last said");
+  if (!responded && node.problems.empty()) {
+    node.problems.emplace_back("the devices are slow to respond; this is what they last said");
   }
   return node;
 }

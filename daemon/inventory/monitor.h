@@ -22,14 +22,14 @@ struct SourceReading {
 };
 
 struct NodeInventory {
-  /// Only the GPUs whose source answered the last time: nothing here is stale.
+  /// Only the GPUs whose source responded the last time: nothing here is stale.
   std::vector<v1::Gpu> gpus;
   v1::UnlistedGpus unlisted;
   v1::Cpu cpu;
   std::vector<std::string> problems;
   std::vector<SourceReading> readings;
   /// Stays as it was while a source fails, so that jobs keep their paths. Absent until all have
-  /// answered once.
+  /// responded once.
   std::optional<internal::Platform> platform;
 };
 
@@ -48,9 +48,9 @@ class InventoryMonitor {
  private:
   struct Source {
     SourceReading reading;
-    /// From the last time that it answered.
+    /// From the last time that it responded.
     std::optional<v1::Inventory> inventory;
-    std::string failure = "it has not answered yet";
+    std::string failure = "it has not responded yet";
   };
 
   struct Settings {

@@ -34,7 +34,7 @@ Node::Node(Config settings, InventoryMonitor& devices)
       node_results(state, bench_metrics),
       slurm_hooks(config, jobs, job_hooks, job_caches, health),
       feature_memory_(config.run_dir, state),
-      housekeeper_([this] { return run_housekeeping(); }, Deadline::max()) {
+      housekeeping_([this] { return run_housekeeping(); }, Deadline::max()) {
   storage.place(jobs.running() > 0);
   storage.maintain();
 }
@@ -72,7 +72,7 @@ v1::NodeStatus Node::status(bool reads_devices) {
   status.set_running_jobs(static_cast<std::uint32_t>(jobs.running()));
   status.set_metrics_address(metrics_address);
   for (const auto& name : FeatureSwitches(config.run_dir).disabled()) status.add_disabled(name);
-  if (auto verdict = health.standing()) *status.mutable_verdict() = std::move(*verdict);
+  if (auto verdict = health.latest_verdict()) *status.mutable_verdict() = std::move(*verdict);
 
   auto& cache = *status.mutable_cache() = storage.describe();
   if (devices.platform) cache.set_platform(devices.platform->name());

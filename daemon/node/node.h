@@ -17,7 +17,7 @@ struct Node {
   Node(Config settings, InventoryMonitor& devices);
 
   /// Nothing is evicted or forgotten before this, so settings that cannot start cost nothing.
-  void start_housekeeping() { housekeeper_.request(); }
+  void start_housekeeping() { housekeeping_.request(); }
 
   [[nodiscard]] v1::NodeStatus status(bool reads_devices = true);
   void collect_metrics(Scrape& scrape) const;
@@ -32,16 +32,16 @@ struct Node {
   /// It outlasts a reload, so a reload never waits for a driver.
   InventoryMonitor& inventory;
   JobTable jobs;
-  Health health;
+  health::Health health;
   cache::CacheCounters cache_counters;
-  BenchMetrics bench_metrics;
+  runs::BenchMetrics bench_metrics;
   cache::Storage storage;
   cache::UserStatistics cache_statistics;
   cache::AgentSupervisor agents;
   cache::JobCaches job_caches;
   JobHooks job_hooks;
-  Runner runner;
-  NodeResults node_results;
+  runs::Runner runner;
+  runs::NodeResults node_results;
   SlurmHooks slurm_hooks;
   /// Set before the first call is served.
   std::string metrics_address;
@@ -54,7 +54,7 @@ struct Node {
   FeatureMemory feature_memory_;
   Deadline next_slow_round_;
   std::atomic<Clock::time_point> last_round_ = Clock::now();
-  Worker housekeeper_;
+  Worker housekeeping_;
 };
 
 }  // namespace preheat::daemon

@@ -8,7 +8,7 @@
 #include "common/text.h"
 #include "daemon/metrics/refusals.h"
 
-namespace preheat::daemon {
+namespace preheat::daemon::rpc {
 namespace {
 
 grpc::StatusCode code_of(Fault fault) {
@@ -81,4 +81,4 @@ Clock::duration CallGuard::idle_time() const {
   return now->calls.empty() ? Clock::now() - now->last_end : Clock::duration::zero();
 }
 
-}  // namespace preheat::daemon
+}  // namespace preheat::daemon::rpc

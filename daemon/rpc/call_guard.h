@@ -11,7 +11,7 @@
 #include "daemon/base/rate_limit.h"
 #include "daemon/rpc/caller.h"
 
-namespace preheat::daemon {
+namespace preheat::daemon::rpc {
 
 class CallGuard {
  public:
@@ -55,4 +55,4 @@ class CallGuard {
   Guarded<Traffic> traffic_;
 };
 
-}  // namespace preheat::daemon
+}  // namespace preheat::daemon::rpc

@@ -7,7 +7,7 @@
 #include "common/error.h"
 #include "common/text.h"
 
-namespace preheat::daemon {
+namespace preheat::daemon::rpc {
 
 std::optional<Credentials> credentials_of_socket(int descriptor) {
   ucred peer{};
@@ -42,7 +42,7 @@ bool is_operator(const Credentials& credentials, const Config& config, uid_t dae
 
 Caller::Caller(Credentials credentials, const Config& config, uid_t daemon_uid)
     : credentials_(std::move(credentials)),
-      is_operator_(daemon::is_operator(credentials_, config, daemon_uid)),
+      is_operator_(rpc::is_operator(credentials_, config, daemon_uid)),
       serves_everyone_(config.serves_everyone) {
   if (!serves_everyone_ && credentials_.uid != daemon_uid) {
     fail(Fault::denied, "this preheatd serves only uid {}", daemon_uid);
@@ -69,7 +69,7 @@ std::optional<uid_t> Caller::resolve(const v1::CacheOwner& owner) const {
   return owner.uid();
 }
 
-v1::BenchRequest Caller::vouch_for(v1::BenchRequest request) const {
+v1::BenchRequest Caller::with_cache_account(v1::BenchRequest request) const {
   if (request.cache_path().empty() || credentials_.uid == 0) return request;
   if (request.has_cache_account() && request.cache_account().uid() != credentials_.uid) {
     fail(Fault::denied, "only root may work in a directory as another user");
@@ -81,4 +81,4 @@ v1::BenchRequest Caller::vouch_for(v1::BenchRequest request) const {
   return request;
 }
 
-}  // namespace preheat::daemon
+}  // namespace preheat::daemon::rpc

@@ -10,7 +10,7 @@
 #include "daemon/config/config.h"
 #include "preheat/v1/node_service.pb.h"
 
-namespace preheat::daemon {
+namespace preheat::daemon::rpc {
 
 /// From the kernel or MUNGE, never from a request. Only the kernel reports a pid.
 struct Credentials {
@@ -47,7 +47,7 @@ class Caller {
   [[nodiscard]] std::optional<uid_t> resolve(const v1::CacheOwner& owner) const;
   /// The request, with the caller as the account that accesses its `cache_path`. Only root may name
   /// another account.
-  [[nodiscard]] v1::BenchRequest vouch_for(v1::BenchRequest request) const;
+  [[nodiscard]] v1::BenchRequest with_cache_account(v1::BenchRequest request) const;
 
  private:
   Credentials credentials_;
@@ -55,4 +55,4 @@ class Caller {
   bool serves_everyone_;
 };
 
-}  // namespace preheat::daemon
+}  // namespace preheat::daemon::rpc

@@ -23,7 +23,7 @@
 #include "daemon/rpc/tcp_connections.h"
 #include "daemon/rpc/tls_files.h"
 
-namespace preheat::daemon {
+namespace preheat::daemon::rpc {
 namespace {
 
 /// Less than the client's default --timeout, so that the caller sees why the call failed.
@@ -161,4 +161,4 @@ FleetServer::~FleetServer() = default;
 
 Clock::duration FleetServer::idle_time() const { return parts_->idle_time(); }
 
-}  // namespace preheat::daemon
+}  // namespace preheat::daemon::rpc

@@ -5,7 +5,7 @@
 
 #include "daemon/node/node.h"
 
-namespace preheat::daemon {
+namespace preheat::daemon::rpc {
 
 /// It has threads, memory and limits of its own, so nothing that comes over the network delays a
 /// call on the unix socket, where the prolog's arrive.
@@ -23,4 +23,4 @@ class FleetServer {
   std::unique_ptr<Parts> parts_;
 };
 
-}  // namespace preheat::daemon
+}  // namespace preheat::daemon::rpc

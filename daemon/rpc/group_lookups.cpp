@@ -3,7 +3,7 @@
 #include "common/error.h"
 #include "daemon/metrics/refusals.h"
 
-namespace preheat::daemon {
+namespace preheat::daemon::rpc {
 
 GroupLookups::Groups GroupLookups::groups_of(uid_t uid) {
   const auto lookup = join(uid);
@@ -52,4 +52,4 @@ GroupLookups::Result GroupLookups::run(uid_t uid) {
   return result;
 }
 
-}  // namespace preheat::daemon
+}  // namespace preheat::daemon::rpc

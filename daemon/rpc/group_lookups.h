@@ -13,7 +13,7 @@
 #include "common/deadline.h"
 #include "common/guarded.h"
 
-namespace preheat::daemon {
+namespace preheat::daemon::rpc {
 
 /// Bounds the processes and threads that a flood of calls or a hung directory server can take. A
 /// user's concurrent calls share one look-up, and no user waits for another's. Thread-safe.
@@ -59,4 +59,4 @@ class GroupLookups {
   Guarded<std::map<uid_t, Lookup>> lookups_;
 };
 
-}  // namespace preheat::daemon
+}  // namespace preheat::daemon::rpc

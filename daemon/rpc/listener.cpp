@@ -13,7 +13,7 @@
 #include "common/root_socket.h"
 #include "daemon/metrics/refusals.h"
 
-namespace preheat::daemon {
+namespace preheat::daemon::rpc {
 namespace {
 
 Descriptor copy_of(int socket) {
@@ -110,4 +110,4 @@ bool Listener::admit(int descriptor, uid_t uid) {
   return true;
 }
 
-}  // namespace preheat::daemon
+}  // namespace preheat::daemon::rpc

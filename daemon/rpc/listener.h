@@ -14,7 +14,7 @@
 #include "common/process.h"
 #include "daemon/rpc/caller.h"
 
-namespace preheat::daemon {
+namespace preheat::daemon::rpc {
 
 /// 0 unless the descriptor is an open socket.
 [[nodiscard]] ino_t socket_inode(int descriptor);
@@ -84,4 +84,4 @@ class Listener {
   std::thread thread_;
 };
 
-}  // namespace preheat::daemon
+}  // namespace preheat::daemon::rpc

@@ -13,7 +13,7 @@
 #include "daemon/rpc/server_limits.h"
 #include "daemon/rpc/service.h"
 
-namespace preheat::daemon {
+namespace preheat::daemon::rpc {
 namespace {
 
 /// A gRPC server for connections that are handed to it, with threads and memory of its own.
@@ -90,4 +90,4 @@ Clock::duration RpcServer::idle_time() const {
   return parts_->fleet ? std::min(local, parts_->fleet->idle_time()) : local;
 }
 
-}  // namespace preheat::daemon
+}  // namespace preheat::daemon::rpc

@@ -7,7 +7,7 @@
 #include "daemon/node/node.h"
 #include "daemon/rpc/listener.h"
 
-namespace preheat::daemon {
+namespace preheat::daemon::rpc {
 
 class RpcServer {
  public:
@@ -26,4 +26,4 @@ class RpcServer {
   std::unique_ptr<Parts> parts_;
 };
 
-}  // namespace preheat::daemon
+}  // namespace preheat::daemon::rpc

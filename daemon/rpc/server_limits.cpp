@@ -10,7 +10,7 @@
 #include "common/units.h"
 #include "daemon/metrics/refusals.h"
 
-namespace preheat::daemon {
+namespace preheat::daemon::rpc {
 namespace {
 
 namespace hooks = grpc::experimental;
@@ -83,4 +83,4 @@ void set_limits(grpc::ServerBuilder& builder, const ServerLimits& limits) {
   builder.experimental().SetInterceptorCreators(std::move(meters));
 }
 
-}  // namespace preheat::daemon
+}  // namespace preheat::daemon::rpc

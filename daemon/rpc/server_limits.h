@@ -5,7 +5,7 @@
 
 #include <grpcpp/server_builder.h>
 
-namespace preheat::daemon {
+namespace preheat::daemon::rpc {
 
 struct ServerLimits {
   int threads = 0;
@@ -16,4 +16,4 @@ struct ServerLimits {
 /// The server has no reflection: that does not pass the guard, and each stream would hold a thread.
 void set_limits(grpc::ServerBuilder& builder, const ServerLimits& limits);
 
-}  // namespace preheat::daemon
+}  // namespace preheat::daemon::rpc

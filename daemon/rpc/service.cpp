@@ -7,7 +7,7 @@
 #include "daemon/metrics/refusals.h"
 #include "preheat/v1/node_service.grpc.pb.h"
 
-namespace preheat::daemon {
+namespace preheat::daemon::rpc {
 namespace {
 
 using grpc::ServerContext;
@@ -44,9 +44,9 @@ class Service final : public v1::NodeService::Service {
                v1::CheckResponse* response) override {
     return guard_.serve(*context, *request, [&](const Caller& caller) {
       caller.require_operator("check the node; preheat status shows the last verdict");
-      CheckOrder order{.deep = request->deep(), .fresh = request->fresh(), .cancelled = [&] {
-                         return context->IsCancelled();
-                       }};
+      health::CheckOrder order{.deep = request->deep(),
+                               .fresh = request->fresh(),
+                               .cancelled = [&] { return context->IsCancelled(); }};
       order.gpus.set_gres_indices(request->gpus());
       *response->mutable_verdict() = node_.health.check(order);
     });
@@ -66,14 +66,14 @@ class Service final : public v1::NodeService::Service {
     return guard_.serve(*context, *request, [&](const Caller& caller) {
       caller.require_operator("run a benchmark through the daemon; in a job, run preheat-bench");
       v1::RunBenchmarkResponse response;
-      const RunObserver observer{.progress =
-                                     [&](const std::string& line) {
-                                       response.set_progress(line);
-                                       writer->Write(response);
-                                     },
-                                 .cancelled = [&] { return context->IsCancelled(); }};
-      auto result =
-          node_.runner.run(caller.vouch_for(request->request()), request->ranks(), observer);
+      const runs::RunObserver observer{.progress =
+                                           [&](const std::string& line) {
+                                             response.set_progress(line);
+                                             writer->Write(response);
+                                           },
+                                       .cancelled = [&] { return context->IsCancelled(); }};
+      auto result = node_.runner.run(caller.with_cache_account(request->request()),
+                                     request->ranks(), observer);
       *response.mutable_result() = std::move(result);
       writer->Write(response);
     });
@@ -243,4 +243,4 @@ std::shared_ptr<grpc::Service> make_node_service(Node& node, CallGuard& guard) {
   return std::make_shared<Service>(node, guard);
 }
 
-}  // namespace preheat::daemon
+}  // namespace preheat::daemon::rpc

@@ -10,8 +10,8 @@ namespace grpc {
 class Service;
 }
 
-namespace preheat::daemon {
+namespace preheat::daemon::rpc {
 
 [[nodiscard]] std::shared_ptr<grpc::Service> make_node_service(Node& node, CallGuard& guard);
 
-}  // namespace preheat::daemon
+}  // namespace preheat::daemon::rpc

@@ -10,7 +10,7 @@
 #include "daemon/metrics/refusals.h"
 #include "daemon/rpc/listener.h"
 
-namespace preheat::daemon {
+namespace preheat::daemon::rpc {
 namespace {
 
 /// gRPC writes "ipv4:10.0.0.7:40000" and "ipv6:%5Bfd00::7%5D:40000".
@@ -91,4 +91,4 @@ Deadline TcpConnections::close_overdue() {
   return next == connections->end() ? Deadline::max() : next->expires_at;
 }
 
-}  // namespace preheat::daemon
+}  // namespace preheat::daemon::rpc

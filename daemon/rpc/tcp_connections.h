@@ -10,7 +10,7 @@
 #include "common/deadline.h"
 #include "common/guarded.h"
 
-namespace preheat::daemon {
+namespace preheat::daemon::rpc {
 
 /// A connection is unauthenticated until a call on it has a valid credential. gRPC owns the sockets
 /// and does not say when it closes one. Thread-safe.
@@ -48,4 +48,4 @@ class TcpConnections {
   Guarded<std::vector<Connection>> connections_;
 };
 
-}  // namespace preheat::daemon
+}  // namespace preheat::daemon::rpc

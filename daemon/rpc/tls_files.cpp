@@ -6,7 +6,7 @@
 
 #include "common/error.h"
 
-namespace preheat::daemon {
+namespace preheat::daemon::rpc {
 namespace {
 
 template <typename Object>
@@ -35,4 +35,4 @@ TlsFiles read_tls_files(const fs::path& certificate_file, const fs::path& key_fi
   return files;
 }
 
-}  // namespace preheat::daemon
+}  // namespace preheat::daemon::rpc

@@ -5,7 +5,7 @@
 
 #include "common/file.h"
 
-namespace preheat::daemon {
+namespace preheat::daemon::rpc {
 
 struct TlsFiles {
   std::string certificate;
@@ -16,4 +16,4 @@ struct TlsFiles {
 /// could not start.
 [[nodiscard]] TlsFiles read_tls_files(const fs::path& certificate_file, const fs::path& key_file);
 
-}  // namespace preheat::daemon
+}  // namespace preheat::daemon::rpc

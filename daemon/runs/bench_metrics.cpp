@@ -4,7 +4,7 @@
 #include "common/benchmarks/summary.h"
 #include "common/messages.h"
 
-namespace preheat::daemon {
+namespace preheat::daemon::runs {
 namespace {
 
 AddGauge gauges_of(Scrape& scrape) {
@@ -99,4 +99,4 @@ void BenchMetrics::collect(Scrape& scrape) const {
   }
 }
 
-}  // namespace preheat::daemon
+}  // namespace preheat::daemon::runs

@@ -9,7 +9,7 @@
 #include "daemon/metrics/scrape.h"
 #include "preheat/v1/bench.pb.h"
 
-namespace preheat::daemon {
+namespace preheat::daemon::runs {
 
 class BenchMetrics {
  public:
@@ -31,4 +31,4 @@ class BenchMetrics {
   Guarded<Latest> latest_;
 };
 
-}  // namespace preheat::daemon
+}  // namespace preheat::daemon::runs

@@ -4,7 +4,7 @@
 #include "common/benchmarks/local_ranks.h"
 #include "common/messages.h"
 
-namespace preheat::daemon {
+namespace preheat::daemon::runs {
 
 Launch rank_launch(const v1::BenchRequest& request, const RankPlan& plan, Environment environment) {
   environment["HOME"] = environment["TMPDIR"] = plan.scratch;
@@ -18,4 +18,4 @@ Launch rank_launch(const v1::BenchRequest& request, const RankPlan& plan, Enviro
              : under_mpirun(rank, plan.mpirun, plan.ranks, plan.scratch);
 }
 
-}  // namespace preheat::daemon
+}  // namespace preheat::daemon::runs

@@ -4,7 +4,7 @@
 #include "common/process.h"
 #include "preheat/v1/bench.pb.h"
 
-namespace preheat::daemon {
+namespace preheat::daemon::runs {
 
 struct RankPlan {
   fs::path mpirun;
@@ -23,4 +23,4 @@ struct RankPlan {
 [[nodiscard]] Launch rank_launch(const v1::BenchRequest& request, const RankPlan& plan,
                                  Environment environment);
 
-}  // namespace preheat::daemon
+}  // namespace preheat::daemon::runs

@@ -8,7 +8,7 @@
 #include "common/messages.h"
 #include "common/units.h"
 
-namespace preheat::daemon {
+namespace preheat::daemon::runs {
 namespace {
 
 using google::protobuf::FieldDescriptor;
@@ -98,4 +98,4 @@ void NodeResults::record(v1::BenchResult result, uid_t uid, bool is_operator) {
   }
 }
 
-}  // namespace preheat::daemon
+}  // namespace preheat::daemon::runs

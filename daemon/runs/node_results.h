@@ -11,7 +11,7 @@
 #include "daemon/runs/bench_metrics.h"
 #include "daemon/state/state.h"
 
-namespace preheat::daemon {
+namespace preheat::daemon::runs {
 
 /// Throws Fault::bad_input unless it is small, its texts are short and printable, its numbers are
 /// finite and not negative, and it could be a benchmark's result.
@@ -49,4 +49,4 @@ class NodeResults {
   Guarded<UserResultLimits> limits_;
 };
 
-}  // namespace preheat::daemon
+}  // namespace preheat::daemon::runs

@@ -14,12 +14,12 @@
 #include "daemon/base/log.h"
 #include "daemon/runs/launch.h"
 
-namespace preheat::daemon {
+namespace preheat::daemon::runs {
 namespace {
 
 /// Reads until the outcome has come or the launcher has closed its output.
 void follow(const Descriptor& stream, BenchOutput& output, const RunObserver& observer,
-            const Occupancy::Lease& lease, std::chrono::milliseconds time_limit) {
+            const health::Occupancy::Lease& lease, std::chrono::milliseconds time_limit) {
   const auto deadline = after(time_limit);
   std::array<char, 16384> buffer{};
   while (!output.is_settled()) {
@@ -41,7 +41,7 @@ void follow(const Descriptor& stream, BenchOutput& output, const RunObserver& ob
 }  // namespace
 
 Runner::Runner(const Config& config, State& state, const InventoryMonitor& inventory,
-               Health& health, BenchMetrics& metrics)
+               health::Health& health, BenchMetrics& metrics)
     : config_(config), state_(state), inventory_(inventory), health_(health), metrics_(metrics) {
   for (const auto& result : state_.latest_results()) metrics_.show(result);
   // That is one result for each benchmark, but a benchmark can have several series.
@@ -118,4 +118,4 @@ v1::BenchResult Runner::run(v1::BenchRequest request, unsigned ranks, const RunO
   }
 }
 
-}  // namespace preheat::daemon
+}  // namespace preheat::daemon::runs

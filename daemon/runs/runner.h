@@ -10,7 +10,7 @@
 #include "daemon/runs/bench_metrics.h"
 #include "daemon/state/state.h"
 
-namespace preheat::daemon {
+namespace preheat::daemon::runs {
 
 struct RunObserver {
   BenchOutput::Progress progress;
@@ -20,8 +20,8 @@ struct RunObserver {
 
 class Runner {
  public:
-  Runner(const Config& config, State& state, const InventoryMonitor& inventory, Health& health,
-         BenchMetrics& metrics);
+  Runner(const Config& config, State& state, const InventoryMonitor& inventory,
+         health::Health& health, BenchMetrics& metrics);
 
   /// No rank is left when this returns or throws. `ranks` may be 0, for one on each GPU.
   [[nodiscard]] v1::BenchResult run(v1::BenchRequest request, unsigned ranks,
@@ -35,9 +35,9 @@ class Runner {
   const Config& config_;
   State& state_;
   const InventoryMonitor& inventory_;
-  Health& health_;
+  health::Health& health_;
   BenchMetrics& metrics_;
   std::mutex running_;
 };
 
-}  // namespace preheat::daemon
+}  // namespace preheat::daemon::runs

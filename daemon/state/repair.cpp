@@ -125,15 +125,15 @@ Repair repair_database(const fs::path& file, std::optional<Database>& open) {
     Database target(fresh);
     make_tables(target);
     if (!open) open.emplace(file);
-    std::optional<Database> mended;
+    std::optional<Database> repaired;
     if (!prepare_to_read(*open)) {
       open.reset();  // Closing any other descriptor of the file would drop its locks.
-      mended.emplace(with_first_page_of(fresh, file, scratch.path() / "mended"));
-      prepare_to_read(*mended);
+      repaired.emplace(with_first_page_of(fresh, file, scratch.path() / "repaired"));
+      prepare_to_read(*repaired);
     }
     target.run("BEGIN");
     for (const char* table : table_names) {
-      repair.rescued_rows += copy_table(mended ? *mended : *open, target, table);
+      repair.rescued_rows += copy_table(repaired ? *repaired : *open, target, table);
     }
     target.run("COMMIT");
   }

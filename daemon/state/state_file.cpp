@@ -50,7 +50,7 @@ StateFile::StateFile(const fs::path& directory) : file_(directory / "preheat.db"
   } catch (const Error& error) {
     const bool lacks_room = !directory_lock_ && is_full(directory) &&
                             dynamic_cast<const DirectoryTaken*>(&error) == nullptr &&
-                            objection_to_directory(directory).empty();
+                            why_directory_is_unsafe(directory).empty();
     if (!lacks_room && (!directory_lock_ || error.fault() == Fault::bad_input)) throw;
     note(error);
     if (is_damaged_) repair();
@@ -157,7 +157,7 @@ std::optional<std::vector<std::string>> StateFile::run(const std::string& statem
 
 void StateFile::keep(const std::string& key, Write write) {
   if (const auto waiting = waiting_.lock();
-      write.is_vital || waiting->size() < most_waiting || waiting->contains(key)) {
+      write.is_vital || waiting->size() < max_waiting || waiting->contains(key)) {
     waiting->insert_or_assign(key, std::move(write));
   }
   if (is_damaged_) return;

@@ -19,7 +19,7 @@ namespace preheat::daemon {
 class StateFile {
  public:
   /// So many writes wait for room on the disk, not counting the vital ones.
-  static constexpr std::size_t most_waiting = 2000;
+  static constexpr std::size_t max_waiting = 2000;
 
   /// Throws for a directory that is unsafe or another daemon's, and for the file of a newer
   /// release, which is left as it is.

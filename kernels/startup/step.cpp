@@ -29,7 +29,7 @@ void become(const v1::Account& account) {
 
 void make_directory(const fs::path& directory) {
   if (geteuid() == 0) {
-    if (const auto failure = objection_to_directory(directory); !failure.empty()) {
+    if (const auto failure = why_directory_is_unsafe(directory); !failure.empty()) {
       fail(Fault::denied, "root does not work there, since {}; name a user with --user", failure);
     }
   }

@@ -2,7 +2,7 @@
 """Times real JIT programs cold, warm, restored, and warm without preheat: time_caches.py [NAME...]
 
 Cold, warm and restored are times of the whole `preheat run`. "Restored" empties the local storage
-first, so it includes the start of a keeper. "Watched" is the program's own time in the warm run, and
+first, so it includes the start of the agent. "Watched" is the program's own time in the warm run, and
 "unwatched" the same with the same directories and no daemon. They take turns, $ROUNDS times.
 """
 

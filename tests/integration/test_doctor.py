@@ -151,7 +151,7 @@ def test_driver_faults(make_node, installation, workspace, sysfs):
     node.set_nvml(nvml_text(2, gpu1="status=15"))
     (gpus.directory / "lib/preheat/cuda.so").unlink()
     said = doctor(node.start()).fault("driver")
-    assert "GPU 1 does not answer: GPU is lost" in said
+    assert "GPU 1 does not respond: GPU is lost" in said
     assert "cuda.so is missing" in said
 
 

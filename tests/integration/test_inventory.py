@@ -65,7 +65,7 @@ def test_mig_on_one_gpu_leaves_the_others_whole(make_node):
 def test_a_lost_gpu_is_a_problem_and_a_forbidden_one_is_not(make_node):
     status = make_node(nvml="gpu GPU-a status=4\ngpu GPU-b status=15\ngpu GPU-c").status()
     assert [gpu["uuid"] for gpu in status["gpus"]] == ["GPU-c"]
-    assert status["problems"] == ["NVIDIA GPU 1 does not answer: GPU is lost"]
+    assert status["problems"] == ["NVIDIA GPU 1 does not respond: GPU is lost"]
 
 
 def test_a_change_shows_without_a_restart(make_node):

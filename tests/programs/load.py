@@ -120,8 +120,8 @@ def compressed():
     return [outcome(method()(bytes(count), compression=grpc.Compression.Gzip))]
 
 
-most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
-resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
+max_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+resource.setrlimit(resource.RLIMIT_NOFILE, (max_files, max_files))
 loads = [silent, reconnect, scrape, calls, until_refused, flood, at_once, large, compressed]
 outcomes = {load.__name__: load for load in loads}[kind]()
 print(json.dumps(collections.Counter(outcomes)), flush=True)

@@ -44,7 +44,8 @@ Slots::Slots(std::optional<unsigned> wanted, std::string_view make_flags) {
     return;
   }
   jobserver_ = open_jobserver(address);
-  if (!jobserver_) remark("using one worker: make kept its jobserver; put + before the recipe");
+  if (!jobserver_)
+    print_notice("using one worker: make kept its jobserver; put + before the recipe");
 }
 
 bool Slots::allow(std::size_t count) {

@@ -28,7 +28,7 @@ bool has_ptx(const ScannedFile& file) {
 
 void add_problem(v1::WarmReport& report, const std::string& problem) {
   report.add_problems(printable(problem));
-  remark(problem);
+  print_notice(problem);
 }
 
 /// Reports the files that compiling ahead of time cannot help.
@@ -79,14 +79,14 @@ v1::WarmReport warm_in_job(std::span<const ScannedFile> files, Slots& slots,
   WarmingPlan plan{.pool = {job.environment(), options.module_time_limit, options.heartbeat},
                    .cache_is_per_driver = is_managed,
                    .progress = [&](const std::string& line) {
-                     if (!options.quiet) remark(line);
+                     if (!options.quiet) print_notice(line);
                    }};
   if (!options.for_this_task) plan.rank = task_rank(options.environment, is_shared);
   auto report = warm_items(find_work(files, capabilities), slots, plan);
   for (const auto& module : report.modules()) {
     if (module.outcome() != v1::WarmedModule::FAILED) continue;
-    remark(fmt::format("{}: the module at byte {}: {}", module.path(), module.offset(),
-                       module.error()));
+    print_notice(fmt::format("{}: the module at byte {}: {}", module.path(), module.offset(),
+                             module.error()));
   }
   report_unwarmable_files(report, inspect(files, targets, 0));
   job.finish();
@@ -129,9 +129,9 @@ void warm_before_running(const std::string& program, const Environment& environm
                               .for_this_task = true,
                               .quiet = quiet,
                               .heartbeat = stop_if_signalled});
-    if (!quiet) remark(fmt::format("warming {}: {}", program, describe_warming(report)));
+    if (!quiet) print_notice(fmt::format("warming {}: {}", program, describe_warming(report)));
   } catch (const std::exception& error) {
-    remark(fmt::format("cannot warm {}: {}", program, error.what()));
+    print_notice(fmt::format("cannot warm {}: {}", program, error.what()));
   }
 }
 

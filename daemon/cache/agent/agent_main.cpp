@@ -68,7 +68,7 @@ void run_agent(Channel& daemon) {
   Agent agent(std::move(setup), send);
   _exit(run_program("preheat-helper", [&] {
     for (internal::AgentRequest request;;) {
-      if (!daemon.has_news(agent.release_overdue_jobs())) continue;
+      if (!daemon.is_readable(agent.release_overdue_jobs())) continue;
       if (!daemon.receive(request)) break;
       agent.accept(request);
     }

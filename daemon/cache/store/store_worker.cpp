@@ -157,7 +157,7 @@ class StoreDirectory {
   Descriptor directory_;
 };
 
-void answer(const Request& request, Response& response) {
+void serve(const Request& request, Response& response) {
   StoreDirectory store(request.directory(), request.has_write() || request.has_mark());
   if (!store) {
     // A user who has never published has no directory.
@@ -186,7 +186,7 @@ void run_store_worker(Channel& agent) {
   for (Request request; agent.receive(request);) {
     Response response;
     try {
-      answer(request, response);
+      serve(request, response);
     } catch (const std::exception& error) {
       response.set_error(printable(error.what()));
     }

@@ -5,7 +5,7 @@
 
 namespace preheat::daemon::cache {
 
-/// Answers StoreRequests until the agent hangs up.
+/// Serves StoreRequests until the agent hangs up.
 void run_store_worker(Channel& agent);
 
 }  // namespace preheat::daemon::cache

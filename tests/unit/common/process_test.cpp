@@ -61,10 +61,10 @@ TEST(ObjectionToDirectory, FollowsLinksAndAllowsOnlyStickyParents) {
   const ScratchDirectory top("/tmp/preheat-test-" + random_name());
   fs::create_directories(top.path() / "open/inner");
   fs::create_symlink("open/inner", top.path() / "link");
-  EXPECT_EQ(objection_to_directory(top.path() / "link/new"), "");
+  EXPECT_EQ(why_directory_is_unsafe(top.path() / "link/new"), "");
   fs::permissions(top.path() / "open", fs::perms::all);
-  EXPECT_THAT(objection_to_directory(top.path() / "link/new"), HasSubstr("other users can write"));
-  EXPECT_THAT(objection_to_directory("/tmp"), HasSubstr("other users can write"));
+  EXPECT_THAT(why_directory_is_unsafe(top.path() / "link/new"), HasSubstr("other users can write"));
+  EXPECT_THAT(why_directory_is_unsafe("/tmp"), HasSubstr("other users can write"));
 }
 
 }  // namespace

@@ -69,10 +69,10 @@ TEST(Config, ReadsRatesAsTheyArePrintedAndListsAsOneText) {
   EXPECT_EQ(config.sharing.store, "");
   EXPECT_EQ(config.sharing.publish_rate, 50'000'000U);
   EXPECT_EQ(config.cache.reserve, 0U);
-  EXPECT_EQ(config.check.min_memory_bandwidth, 2.5e12);
-  EXPECT_EQ(config.check.min_host_link, 40e9);
-  EXPECT_EQ(config.check.min_fp32, 60e12);
-  EXPECT_EQ(config.check.min_fp64, 20e12);
+  EXPECT_EQ(config.check.min_rate("min_memory_bandwidth"), 2.5e12);
+  EXPECT_EQ(config.check.min_rate("min_host_link"), 40e9);
+  EXPECT_EQ(config.check.min_rate("min_fp32"), 60e12);
+  EXPECT_EQ(config.check.min_rate("min_fp64"), 20e12);
   EXPECT_THAT(config.check.gres_gpus, testing::ElementsAre("/dev/nvidia1", "/dev/nvidia2"));
   EXPECT_THAT(config.rollout.users, testing::ElementsAre("alice", "bob"));
 }

@@ -4,8 +4,9 @@
 
 #include "common/digest.h"
 #include "common/scratch_directory.h"
+#include "daemon/cache/model/footprint.h"
 
-namespace preheat::daemon {
+namespace preheat::daemon::cache {
 namespace {
 
 using Kinds = v1::StorageCandidate;
@@ -86,11 +87,11 @@ class ChooseStorage : public testing::Test {
   };
 
   std::vector<v1::StorageCandidate> candidates(const fs::path& previous = "", bool in_use = false) {
-    PlacementQuestion question{.as_root = true, .previous = previous, .previous_in_use = in_use};
-    for (const auto& [point, disk] : disks) question.mounts.push_back({.point = point});
-    question.kind_of = [&](const Mount& mount) { return disks.at(mount.point).kind; };
-    question.probe = [&](const fs::path& directory) {
-      const auto& disk = disks.at(mount_of(question.mounts, directory)->point);
+    PlacementInputs inputs{.as_root = true, .previous = previous, .previous_in_use = in_use};
+    for (const auto& [point, disk] : disks) inputs.mounts.push_back({.point = point});
+    inputs.kind_of = [&](const Mount& mount) { return disks.at(mount.point).kind; };
+    inputs.probe = [&](const fs::path& directory) {
+      const auto& disk = disks.at(mount_of(inputs.mounts, directory)->point);
       EXPECT_NE(disk.kind, Kinds::NETWORK) << "a dead one would hang";
       internal::StorageProbe probe;
       probe.set_real_directory(directory);
@@ -99,7 +100,7 @@ class ChooseStorage : public testing::Test {
       probe.set_write_bytes_per_second(disk.speed);
       return probe;
     };
-    return choose_storage(question, {});
+    return choose_storage(inputs, {});
   }
 
   std::map<fs::path, Disk> disks{{"/", {Kinds::SSD, 9e9}},    {"/a", {Kinds::NVME, 1e9}},
@@ -130,4 +131,4 @@ TEST_F(ChooseStorage, ADisklessNodeGetsMemoryUnderATightCap) {
 }
 
 }  // namespace
-}  // namespace preheat::daemon
+}  // namespace preheat::daemon::cache

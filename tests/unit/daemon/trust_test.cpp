@@ -16,7 +16,7 @@
 #include "daemon/rpc/caller.h"
 #include "daemon/rpc/group_lookups.h"
 
-namespace preheat::daemon {
+namespace preheat::daemon::rpc {
 namespace {
 
 TEST(CredentialsOfPeer, OnlyAConnectedUnixSocketHasAny) {
@@ -135,4 +135,4 @@ TEST(Sanitize, ACacheAgentCannotMakeUpLabels) {
 }
 
 }  // namespace
-}  // namespace preheat::daemon
+}  // namespace preheat::daemon::rpc

@@ -47,7 +47,7 @@ TEST(JudgeDaemon, ItsAbsenceIsAFaultOnlyWhereOneIsExpected) {
 
 TEST(JudgeDaemon, WantsRootsAndThisVersionOnAComputeNode) {
   auto known = known_from(R"({"slurm": {"role": "COMPUTE_NODE"}, "daemon": {"listens": true,
-      "status": {"version": "1", "disabled": ["drain"], "problems": ["NVIDIA GPU 1 does not answer"]}}})");
+      "status": {"version": "1", "disabled": ["drain"], "problems": ["NVIDIA GPU 1 does not respond"]}}})");
   auto& daemon = *known.mutable_daemon();
   EXPECT_THAT(said(judge_daemon(known, 0, "1")),
               AllOf(StartsWith("ok"), HasSubstr("enable: drain")));

@@ -26,7 +26,7 @@ TEST(RenderFolded, TheGravestComeFirstAndThenTheRarest) {
 }
 
 TEST(RenderFleetHistory, NamesTheOutlierAndIgnoresUsersAndOlderResults) {
-  Answers<v1::ListHistoryResponse> answers;
+  Responses<v1::ListHistoryResponse> answers;
   for (const double rate : {100e9, 50e9, 101e9, 99e9}) {
     v1::ListHistoryResponse history;
     for (const double each : {1.0, rate, 2.0}) {
@@ -35,7 +35,7 @@ TEST(RenderFleetHistory, NamesTheOutlierAndIgnoresUsersAndOlderResults) {
       result.set_throughput_bytes_per_second(each);
       result.mutable_share()->set_by_user(each == 1);
     }
-    answers.answered.push_back({"n" + std::to_string(answers.answered.size() + 1), history});
+    answers.responded.push_back({"n" + std::to_string(answers.responded.size() + 1), history});
   }
   EXPECT_THAT(render_fleet_history(answers),
               ContainsRegex("NODES\n  50.0 GB/s +50% .* n2\n  99.0 GB/s to 101 GB/s +99% to 101% "

@@ -7,7 +7,7 @@
 #include "common/benchmarks/node_result.h"
 #include "common/error.h"
 
-namespace preheat::daemon {
+namespace preheat::daemon::runs {
 namespace {
 
 using namespace std::chrono_literals;
@@ -113,4 +113,4 @@ TEST(UserResultLimits, ManyUsersTogetherHaveALimit) {
 }
 
 }  // namespace
-}  // namespace preheat::daemon
+}  // namespace preheat::daemon::runs

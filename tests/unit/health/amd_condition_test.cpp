@@ -8,7 +8,7 @@
 #include "common/scratch_directory.h"
 #include "daemon/health/causes.h"
 
-namespace preheat::daemon {
+namespace preheat::daemon::health {
 namespace {
 
 using testing::ElementsAre;
@@ -81,4 +81,4 @@ TEST_F(AmdCondition, GpuThatLeftTheTopologyIsLost) {
 }
 
 }  // namespace
-}  // namespace preheat::daemon
+}  // namespace preheat::daemon::health

@@ -7,7 +7,7 @@
 #include "daemon/health/verdict.h"
 #include "tests/unit/health/samples.h"
 
-namespace preheat::daemon {
+namespace preheat::daemon::health {
 namespace {
 
 using End = Attempt::End;
@@ -104,8 +104,10 @@ TEST(Expectation, GpusThatAllMissTheirPeakAlikeProveNoFault) {
 }
 
 TEST(Expectation, SiteOverridesTheFloorAndTheTolerance) {
-  EXPECT_EQ(result(twice(measured(2000e9)), {.min_memory_bandwidth = 1900e9}), passes);
-  EXPECT_EQ(result(twice(measured(normal)), {.min_memory_bandwidth = 3200e9}), proven_slow);
+  EXPECT_EQ(result(twice(measured(2000e9)), {.min_rates = {{"min_memory_bandwidth", 1900e9}}}),
+            passes);
+  EXPECT_EQ(result(twice(measured(normal)), {.min_rates = {{"min_memory_bandwidth", 3200e9}}}),
+            proven_slow);
   auto evidence = twice(measured(0.95 * normal));
   evidence.baseline = {{Figure::MEMORY_BANDWIDTH, normal}};
   EXPECT_EQ(result(evidence), passes);
@@ -311,4 +313,4 @@ TEST(Reuse, PassCountsUntilItsTimeItsDriverOrAFault) {
 }
 
 }  // namespace
-}  // namespace preheat::daemon
+}  // namespace preheat::daemon::health

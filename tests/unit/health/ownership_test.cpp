@@ -9,7 +9,7 @@
 #include "daemon/health/occupancy.h"
 #include "tests/unit/health/samples.h"
 
-namespace preheat::daemon {
+namespace preheat::daemon::health {
 namespace {
 
 using namespace std::chrono_literals;
@@ -203,4 +203,4 @@ TEST_F(Sharing, StartingJobStopsWhatRunsOnItsGpusAndThenGetsThem) {
 }
 
 }  // namespace
-}  // namespace preheat::daemon
+}  // namespace preheat::daemon::health

@@ -5,7 +5,7 @@
 
 #include "daemon/health/device.h"
 
-namespace preheat::daemon {
+namespace preheat::daemon::health {
 
 /// An H100 behind /dev/nvidiaN.
 inline v1::Gpu h100(int minor) {
@@ -30,4 +30,4 @@ inline v1::Gpu slice_of(v1::Gpu gpu, int number) {
   return gpu;
 }
 
-}  // namespace preheat::daemon
+}  // namespace preheat::daemon::health

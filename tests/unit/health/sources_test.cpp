@@ -10,7 +10,7 @@
 #include "daemon/health/verdict.h"
 #include "tests/unit/health/samples.h"
 
-namespace preheat::daemon {
+namespace preheat::daemon::health {
 namespace {
 
 using testing::ElementsAre;
@@ -184,4 +184,4 @@ TEST_F(Sources, MetricsLabelALinkOrPortByItsId) {
 }
 
 }  // namespace
-}  // namespace preheat::daemon
+}  // namespace preheat::daemon::health

@@ -24,8 +24,8 @@ namespace preheat::kernels {
 namespace {
 
 /// As often tiny as large.
-std::int64_t any_length(int most_bits) {
-  return any_from(1, std::int64_t{1} << any_from(0, most_bits));
+std::int64_t any_length(int max_bits) {
+  return any_from(1, std::int64_t{1} << any_from(0, max_bits));
 }
 
 bool any_truth() { return any_from(0, 1) == 1; }

@@ -6,7 +6,7 @@ namespace preheat::client {
 
 using namespace std::chrono_literals;
 
-Command record_share_command() {
+Command record_result_command() {
   return {.name = "record-share", .action = [] {
             v1::RecordShareRequest request;
             if (!request.mutable_result()->ParseFromFileDescriptor(0)) {
