@@ -15,7 +15,7 @@ namespace preheat {
 namespace {
 
 constexpr std::string_view decimal_digits = "0123456789";
-constexpr std::string_view separators = ",; \t\r\n";
+constexpr std::string_view host_separators = ",; \t\r\n";
 constexpr std::size_t longest_name = 255;
 constexpr std::size_t longest_number = 18;
 
@@ -98,14 +98,14 @@ std::vector<std::string> expand_item(std::string_view item) {
   return names;
 }
 
-/// Splits at the separators that are outside brackets.
+/// Splits at the host_separators that are outside brackets.
 std::vector<std::string_view> items_of(std::string_view text) {
   std::vector<std::string_view> items;
   std::size_t start = 0;
   bool in_brackets = false;
   for (std::size_t index = 0; index <= text.size(); ++index) {
     if (index == text.size() ||
-        (!in_brackets && separators.find(text[index]) != std::string_view::npos)) {
+        (!in_brackets && host_separators.find(text[index]) != std::string_view::npos)) {
       if (index > start) items.push_back(text.substr(start, index - start));
       start = index + 1;
     } else if (text[index] == '[' || text[index] == ']') {

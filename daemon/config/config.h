@@ -31,6 +31,7 @@ struct CacheConfig {
   std::uint64_t max_size_per_user = 20 * gibibyte;
   std::uint64_t max_files_per_user = 500'000;
   std::chrono::milliseconds max_age = 30 * 24h;
+  std::chrono::milliseconds evict_unused_after = 24h;
   std::vector<internal::Tool> tools;
 };
 

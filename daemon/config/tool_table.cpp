@@ -76,6 +76,26 @@ Setting::Reader pattern_into(std::string& pattern, int groups = 0) {
   };
 }
 
+void check_mark(const std::string& reason, const std::string& pattern) {
+  if (!is_word(reason)) fail(Fault::bad_input, "a reason's name holds only letters, digits and _");
+  check_pattern(pattern, 0);
+}
+
+void read_rank_bound(const Setting& table, internal::Tool::RankBound& rules) {
+  table.read_members({
+      {"shared", pattern_into(*rules.mutable_shared())},
+      {"locks",
+       [&](const Setting& setting) {
+         check_directory(setting.key(), setting.text());
+         rules.set_locks(setting.text());
+       }},
+      {"graphs", pattern_into(*rules.mutable_graphs())},
+      {"expected", pattern_into(*rules.mutable_expected())},
+      {"marks", map_into(*rules.mutable_marks(), check_mark)},
+      {"remembers_path", pattern_into(*rules.mutable_remembers_path())},
+  });
+}
+
 /// False when the row is switched off.
 bool read_row(const Setting& row, internal::Tool& tool) {
   bool enabled = true;
@@ -97,6 +117,11 @@ bool read_row(const Setting& row, internal::Tool& tool) {
          tool.set_ranks(setting.boolean() ? internal::Tool::LOCKSTEP
                                           : internal::Tool::RANKS_UNSPECIFIED);
        }},
+      {"rank_bound",
+       [&](const Setting& setting) { read_rank_bound(setting, *tool.mutable_rank_bound()); }},
+      {"prunes_itself", [&](const Setting& setting) { tool.set_prunes_itself(setting.boolean()); }},
+      {"evict_under_jobs",
+       [&](const Setting& setting) { tool.set_evict_under_jobs(setting.boolean()); }},
       {"share", [&](const Setting& setting) { tool.set_share(setting.boolean()); }},
       {"entry", pattern_into(*tool.mutable_entry(), 1)},
       {"counted", pattern_into(*tool.mutable_counted())},
