@@ -81,6 +81,14 @@ int guarded(std::string_view hook, const std::string& consequence, Clock::durati
   return status;
 }
 
+/// The first is the batch script's or salloc's wait status, and the second the highest of any step.
+bool job_has_failed() {
+  const auto is_set = [](const char* variable) {
+    return parse_number<std::uint32_t>(environment_variable(variable)).value_or(0) != 0;
+  };
+  return is_set("SLURM_JOB_EXIT_CODE") || is_set("SLURM_JOB_DERIVED_EC");
+}
+
 std::string this_job() { return "job " + printable(environment_variable("SLURM_JOB_ID"), 20); }
 
 }  // namespace
@@ -114,6 +122,7 @@ int run_epilog() noexcept {
   return guarded("epilog", "the end of " + this_job() + " is recorded later", 5s, [](Watchdog&) {
     v1::FinishJobRequest request;
     request.set_job_id(std::to_string(number_from("SLURM_JOB_ID")));
+    request.set_failed(job_has_failed());
     // First, since their absence tells a daemon that is not running that the job is over.
     fs::remove(job_file(request.job_id(), ".offer"));
     if (!fs::remove(job_file(request.job_id(), ".slurm"))) return 0;  // No prolog ran here.

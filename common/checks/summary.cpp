@@ -129,7 +129,9 @@ ExitStatus verdict_exit_status(const v1::Verdict& verdict) {
     case v1::SLOW:
     case v1::WRONG_ANSWER:
     case v1::HUNG:
-    case v1::MISSING: return ExitStatus::finding;
+    case v1::MISSING:
+    case v1::FAULTY:
+    case v1::UNUSABLE: return ExitStatus::finding;
     default: return ExitStatus::could_not_tell;
   }
 }

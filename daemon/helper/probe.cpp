@@ -98,6 +98,7 @@ internal::ProbeResponse respond_to(const internal::ProbeRequest& request) {
         response.mutable_groups()->add_gids(*gid);
       }
       break;
+    case Request::kReading:
     case Request::QUESTION_NOT_SET:
       fail(Fault::bad_input, "preheat-helper does not know this question; restart preheatd");
   }
