@@ -221,11 +221,10 @@ bool LocalCache::install(const v1::PackedEntry& entry, const std::string& staged
     moves = {""};
     remove_if_empty(key);
   }
-  const auto [tool, inside] = tool_set_.locate(key);
-  std::partition(moves.begin(), moves.end(),
-                 [tool = tool, inside = inside](const std::string& suffix) {
-                   return !tool->announces_entry(std::string(inside) + suffix);
-                 });
+  const auto place = tool_set_.locate(key);
+  std::partition(moves.begin(), moves.end(), [&](const std::string& suffix) {
+    return !place.tool->announces_entry(std::string(place.inside) + suffix);
+  });
   for (const auto& suffix : moves) {
     if (!rename_unless_taken(staged + suffix, root_ / (key + suffix))) return false;
     adopt(key + suffix);
