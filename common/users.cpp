@@ -57,11 +57,14 @@ void become_user(uid_t uid, gid_t gid, std::span<const gid_t> groups) {
   if (geteuid() == uid) return;
   int parent_death_signal = 0;  // A change of user clears it.
   prctl(PR_GET_PDEATHSIG, &parent_death_signal);
+  // With fs.suid_dumpable = 1, a new effective uid makes the process traceable. So the saved uid,
+  // which keeps the user out too, changes last.
+  constexpr auto unchanged = static_cast<uid_t>(-1);
   if (setgroups(groups.size(), groups.data()) != 0 || setresgid(gid, gid, gid) != 0 ||
+      setresuid(uid, uid, unchanged) != 0 || prctl(PR_SET_DUMPABLE, 0) != 0 ||
       setresuid(uid, uid, uid) != 0 || geteuid() != uid) {
     fail_errno("cannot become uid {}", uid);
   }
-  prctl(PR_SET_DUMPABLE, 0);
   prctl(PR_SET_PDEATHSIG, parent_death_signal);
 }
 
