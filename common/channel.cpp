@@ -15,14 +15,6 @@ namespace {
 
 using namespace std::chrono_literals;
 
-Pipe make_socket_pair() {
-  std::array<int, 2> ends{};
-  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
-    fail_errno("cannot make a socket pair");
-  }
-  return {Descriptor(ends[0]), Descriptor(ends[1])};
-}
-
 const Launch& with_input(Launch& launch, const Descriptor& input) {
   launch.input = input.get();
   return launch;
@@ -100,6 +92,14 @@ void ChildChannel::call(const google::protobuf::MessageLite& request,
   if (channel_.receive(response, deadline)) return;
   const auto ending = process_.wait(after(100ms));
   fail(Fault::unavailable, "the helper {}", ending ? ending->describe() : "hung up");
+}
+
+Pipe make_socket_pair() {
+  std::array<int, 2> ends{};
+  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
+    fail_errno("cannot make a socket pair");
+  }
+  return {Descriptor(ends[0]), Descriptor(ends[1])};
 }
 
 Channel channel_to_parent() { return {Descriptor(STDIN_FILENO), gibibyte}; }

@@ -42,6 +42,8 @@ class Channel {
 class ChildChannel {
  public:
   ChildChannel(Launch launch, std::size_t largest_message);
+  /// Takes over a child that was started in another way.
+  ChildChannel(Channel channel, pid_t child) : channel_(std::move(channel)), process_(child) {}
 
   [[nodiscard]] Channel& channel() { return channel_; }
   [[nodiscard]] Process& process() { return process_; }
@@ -56,6 +58,8 @@ class ChildChannel {
   Channel channel_;
   Process process_;
 };
+
+[[nodiscard]] Pipe make_socket_pair();
 
 /// The child's end of a ChildChannel.
 [[nodiscard]] Channel channel_to_parent();

@@ -70,6 +70,8 @@ struct Ending {
 class Process {
  public:
   explicit Process(const Launch& launch);
+  /// Takes over a child that was started in another way.
+  explicit Process(pid_t child) : pid_(child) {}
   Process(const Process&) = delete;
   Process& operator=(const Process&) = delete;
   ~Process() { kill(); }

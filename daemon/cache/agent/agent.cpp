@@ -148,6 +148,7 @@ void Agent::dispatch(const AgentRequest& request, AgentReply& reply) {
     case AgentRequest::kRefresh: report_trim(trim_cache(state_), reply); break;
     case AgentRequest::kClear: return clear(reply);
     case AgentRequest::kSync: return sync(reply, "");
+    case AgentRequest::kClearTool:
     case AgentRequest::kStartJob:
     case AgentRequest::COMMAND_NOT_SET:
       fail(Fault::unavailable, "the cache agent is of another release; restart preheatd");

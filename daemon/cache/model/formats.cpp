@@ -158,6 +158,7 @@ bool is_complete(Format format, std::string_view bytes) {
     case Tool::ELF: return is_complete_elf(bytes);
     case Tool::JSON: return is_complete_json(bytes);
     case Tool::LINES: return bytes.ends_with('\n');
+    case Tool::NUMBA_INDEX:
     case Tool::PICKLE: return is_complete_pickle(bytes);
     case Tool::SHA1_PREFIXED: return is_complete_sha1_prefixed(bytes);
     case Tool::SQLITE: return is_complete_sqlite(bytes);
