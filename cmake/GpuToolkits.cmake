@@ -65,6 +65,15 @@ else()
   target_compile_options(preheat_cuda_settings INTERFACE -Xcompiler=${host_warnings}
                          $<$<BOOL:${PREHEAT_WERROR}>:-Werror=all-warnings -Xcompiler=-Werror>)
 
+  # Ada's fp8 and Hopper's wgmma need code for exactly those GPUs. It is added whatever the site's
+  # list is, so that the tensor cores' rates, and with them the baselines, do not depend on it.
+  if(CMAKE_CUDA_COMPILER_VERSION VERSION_GREATER_EQUAL 12.0)
+    list(APPEND PREHEAT_CUDA_TENSOR_OPTIONS --generate-code=arch=compute_90a,code=sm_90a)
+  endif()
+  if(CMAKE_CUDA_COMPILER_VERSION VERSION_GREATER_EQUAL 12.4)
+    list(APPEND PREHEAT_CUDA_TENSOR_OPTIONS --generate-code=arch=compute_89,code=sm_89)
+  endif()
+
   list(JOIN CMAKE_CUDA_ARCHITECTURES " " targets)
   message(STATUS "CUDA back end: built with nvcc ${CMAKE_CUDA_COMPILER_VERSION} for ${targets}")
 endif()
@@ -96,27 +105,32 @@ else()
   message(STATUS "HIP back end: built with ${PREHEAT_HIPCC} for ${targets}")
 endif()
 
-# preheat_hip_module(TARGET FILE SOURCE) builds one source into a loadable module. It is a custom
-# command because enable_language(HIP) does not know Debian's paths.
-function(preheat_hip_module target file source)
-  set(object ${CMAKE_CURRENT_BINARY_DIR}/${target}.o)
+# preheat_hip_module(TARGET FILE SOURCE...) builds sources into a loadable module. It uses custom
+# commands because enable_language(HIP) does not know Debian's paths.
+function(preheat_hip_module target file)
   list(JOIN PREHEAT_HIP_ARCHITECTURES "," targets)
-  add_custom_command(
-    OUTPUT ${object}
-    COMMAND ${hip_command} ${hip_targets} -std=c++17 -O3 -fPIC -fvisibility=hidden
-            -fno-slp-vectorize  # With it, hipcc 5.2 never finishes the multiply-add chains.
-            ${gpu_host_warnings} $<$<BOOL:${PREHEAT_WERROR}>:-Werror> -I${PROJECT_SOURCE_DIR}
-            -DPREHEAT_HIP_TARGETS="${targets}"
-            -MD -MF ${object}.d -x hip -c ${source} -o ${object}
-    DEPENDS ${source}
-    DEPFILE ${object}.d
-    COMMENT "Building HIP object ${target}.o"
-    COMMAND_EXPAND_LISTS VERBATIM)
+  set(objects)
+  foreach(source IN LISTS ARGN)
+    cmake_path(GET source STEM name)
+    set(object ${CMAKE_CURRENT_BINARY_DIR}/${target}_${name}.o)
+    list(APPEND objects ${object})
+    add_custom_command(
+      OUTPUT ${object}
+      COMMAND ${hip_command} ${hip_targets} -std=c++17 -O3 -fPIC -fvisibility=hidden
+              -fno-slp-vectorize  # With it, hipcc 5.2 never finishes the multiply-add chains.
+              ${gpu_host_warnings} $<$<BOOL:${PREHEAT_WERROR}>:-Werror> -I${PROJECT_SOURCE_DIR}
+              -DPREHEAT_HIP_TARGETS="${targets}"
+              -MD -MF ${object}.d -x hip -c ${source} -o ${object}
+      DEPENDS ${source}
+      DEPFILE ${object}.d
+      COMMENT "Building HIP object ${target}_${name}.o"
+      COMMAND_EXPAND_LISTS VERBATIM)
+  endforeach()
   add_custom_command(
     OUTPUT ${file}
     COMMAND ${CMAKE_COMMAND} -E make_directory ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}
-    COMMAND ${hip_command} ${hip_targets} -shared -Wl,-z,relro,-z,now ${object} -o ${file}
-    DEPENDS ${object}
+    COMMAND ${hip_command} ${hip_targets} -shared -Wl,-z,relro,-z,now ${objects} -o ${file}
+    DEPENDS ${objects}
     COMMENT "Linking HIP module ${target}"
     VERBATIM)
   add_custom_target(${target} ALL DEPENDS ${file})

@@ -26,14 +26,21 @@ add_executable(preheat-bench main.cpp)
 target_link_libraries(preheat-bench PRIVATE preheat_benchmarks)
 
 if(PREHEAT_HAS_CUDA)
-  add_library(preheat_cuda_backend MODULE gpu/gpu_device.cu)
-  target_link_libraries(preheat_cuda_backend PRIVATE preheat_cuda_settings)
+  # Apart, so that a test's back end can link it with faulty tensor cores.
+  add_library(preheat_cuda_device OBJECT gpu/gpu_device.cu)
+  target_link_libraries(preheat_cuda_device PUBLIC preheat_cuda_settings)
+  set_target_properties(preheat_cuda_device PROPERTIES
+    POSITION_INDEPENDENT_CODE ON CUDA_VISIBILITY_PRESET hidden)
+  add_library(preheat_cuda_backend MODULE gpu/tensor_module.cu)
+  target_link_libraries(preheat_cuda_backend PRIVATE preheat_cuda_device)
+  target_compile_options(preheat_cuda_backend PRIVATE ${PREHEAT_CUDA_TENSOR_OPTIONS})
   set_target_properties(preheat_cuda_backend PROPERTIES
     PREFIX "" OUTPUT_NAME cuda CUDA_VISIBILITY_PRESET hidden)
   add_dependencies(preheat-bench preheat_cuda_backend)
 endif()
 if(PREHEAT_HAS_HIP)
   preheat_hip_module(preheat_hip_backend ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/hip.so
-                     ${CMAKE_CURRENT_SOURCE_DIR}/gpu/gpu_device.cu)
+                     ${CMAKE_CURRENT_SOURCE_DIR}/gpu/gpu_device.cu
+                     ${CMAKE_CURRENT_SOURCE_DIR}/gpu/tensor_module.cu)
   add_dependencies(preheat-bench preheat_hip_backend)
 endif()

@@ -41,6 +41,7 @@ void add_checks(Comparisons& all, const v1::NodeStatus& node) {
       const auto* quantity = checks::find_quantity(figure.quantity());
       // Other jobs share the host's links, so 10% means nothing there. The verdict judges them.
       if (quantity == nullptr || quantity->scope == checks::Scope::host_link) continue;
+      if (figure.quantity() == v1::Figure::PEER_COPY) continue;  // It depends on the pair.
       add_reading(all, {std::string(quantity->name), "in checks", like}, quantity->unit.symbol,
                   {node.name(), finding.device(), figure.value(), finding.found_at()});
     }

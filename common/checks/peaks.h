@@ -1,6 +1,7 @@
 /// The theoretical peaks that the table of quantities refers to. Each is 0 when it is unknown.
 #pragma once
 
+#include <algorithm>
 #include <cmath>
 
 #include "preheat/internal/check.pb.h"
@@ -17,6 +18,8 @@ struct PeakInputs {
 /// A reference, so that a row without one does not compile.
 using PeakFunction = double (&)(const PeakInputs&);
 
+[[nodiscard]] inline double no_peak(const PeakInputs& /*inputs*/) { return 0; }
+
 [[nodiscard]] inline double memory_peak(const PeakInputs& inputs) {
   return inputs.gpu.peaks().memory_bytes_per_second();
 }
@@ -31,7 +34,8 @@ using PeakFunction = double (&)(const PeakInputs&);
 
 /// Unknown for a slice or partition, which has only some of the copy engines.
 [[nodiscard]] inline double host_link_peak(const PeakInputs& inputs) {
-  const int generation = static_cast<int>(inputs.condition.link_generation());
+  // A B300 may report PCIe 6 in a host that has only PCIe 5.
+  const int generation = std::min(static_cast<int>(inputs.condition.link_generation()), 5);
   if (generation == 0 || !inputs.gpu.parent_uuid().empty()) return 0;
   // PCIe 3 has 8 GT/s a lane with 128b/130b encoding. PCIe 1 and 2 have 2.5 and 5 with 8b/10b.
   const double lane =

@@ -24,6 +24,7 @@ struct Unit {
 
 inline constexpr Unit byte_rate{"B/s", "bytes_per_second"};
 inline constexpr Unit flop_rate{"FLOP/s", "flops_per_second"};
+inline constexpr Unit integer_rate{"OP/s", flop_rate.metric};
 
 /// What a rate depends on. It starts at 1, so that a row without one is rejected.
 enum class Scope {
@@ -31,6 +32,10 @@ enum class Scope {
   device = 1,
   /// The path between a GPU and the host. Other jobs share it, and a CPU has none.
   host_link,
+  /// A GPU's tensor cores. It has figures only for the formats that they support.
+  tensor_cores,
+  /// The path from one GPU to another. Each pair has its own rate.
+  peer_link,
 };
 
 struct Margin {
@@ -62,6 +67,24 @@ struct QuantitySpec {
   /// The key under [check] that replaces the floor from the peak. Rows may share one.
   std::string_view config_key;
 };
+
+/// Models of one architecture differ up to fivefold in these rates, and the driver does not tell
+/// which it has, so they have no floor from a peak.
+[[nodiscard]] constexpr QuantitySpec tensor_row(Quantity quantity, std::string_view name,
+                                                std::string_view heading,
+                                                std::string_view config_key,
+                                                Unit unit = flop_rate) {
+  return {.quantity = quantity,
+          .name = name,
+          .heading = heading,
+          .unit = unit,
+          .scope = Scope::tensor_cores,
+          .peak = no_peak,
+          .steady = {0, 2},
+          .other = {0, 3},
+          .probe_version = 1,
+          .config_key = config_key};
+}
 
 /// In the order of the enum.
 inline constexpr auto quantities = std::to_array<QuantitySpec>({
@@ -139,6 +162,37 @@ inline constexpr auto quantities = std::to_array<QuantitySpec>({
      .other = {0.20, 3},
      .probe_version = 1,
      .config_key = "min_fp32"},
+    tensor_row(v1::Figure::TENSOR_FP64, "fp64 on tensor cores", "FP64", "min_tensor_fp64"),
+    tensor_row(v1::Figure::TENSOR_FP32, "fp32 on tensor cores", "FP32", "min_tensor_fp32"),
+    tensor_row(v1::Figure::TENSOR_TF32, "tf32 on tensor cores", "TF32", "min_tensor_tf32"),
+    tensor_row(v1::Figure::TENSOR_FP16, "fp16 on tensor cores", "FP16", "min_tensor_fp16"),
+    tensor_row(v1::Figure::TENSOR_BF16, "bf16 on tensor cores", "BF16", "min_tensor_bf16"),
+    tensor_row(v1::Figure::TENSOR_FP8, "fp8 on tensor cores", "FP8", "min_tensor_fp8"),
+    tensor_row(v1::Figure::TENSOR_INT8, "int8 on tensor cores", "INT8", "min_tensor_int8",
+               integer_rate),
+    {.quantity = v1::Figure::SUSTAINED_TENSOR,
+     .name = "tensor cores under load",
+     .heading = "HOT",
+     .unit = flop_rate,
+     .scope = Scope::tensor_cores,
+     .deep_only = true,
+     .peak = no_peak,
+     // The power limit sets this rate, and healthy chips differ in the power that they need.
+     .steady = {0, 2},
+     .other = {0, 3},
+     .probe_version = 1,
+     .config_key = "min_sustained_tensor"},
+    {.quantity = v1::Figure::PEER_COPY,
+     .name = "copies to another GPU",
+     .heading = "TO GPU",
+     .unit = byte_rate,
+     .scope = Scope::peer_link,
+     .deep_only = true,
+     .peak = no_peak,
+     .steady = {0, 2},
+     .other = {0, 2},
+     .probe_version = 1,
+     .config_key = "min_peer_copy"},
 });
 
 /// Whether `rows` has one row for each value of the enum, in order.

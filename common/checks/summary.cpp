@@ -37,11 +37,28 @@ std::string describe_basis(const Figure& figure) {
   }
 }
 
-std::string table_of(const v1::Verdict& verdict) {
+bool is_of_tensor_cores(Figure::Quantity quantity) {
+  const auto* spec = checks::find_quantity(quantity);
+  return spec != nullptr && spec->scope == checks::Scope::tensor_cores;
+}
+
+std::set<Figure::Quantity> quantities_in(const v1::Verdict& verdict, bool of_tensor_cores) {
   std::set<Figure::Quantity> quantities;
   for (const auto& finding : verdict.findings()) {
     for (const auto& figure : finding.figures()) quantities.insert(figure.quantity());
   }
+  std::erase_if(quantities, [&](auto each) { return is_of_tensor_cores(each) != of_tensor_cores; });
+  return quantities;
+}
+
+std::string rate_cell(const v1::Finding& finding, Figure::Quantity quantity) {
+  const auto figure = std::ranges::find(finding.figures(), quantity, &Figure::quantity);
+  if (figure == finding.figures().end()) return "-";
+  return format_rate(figure->value(), text_of(quantity).unit);
+}
+
+std::string table_of(const v1::Verdict& verdict) {
+  const auto quantities = quantities_in(verdict, /*of_tensor_cores=*/false);
   std::vector<std::string> headings{"DEVICE", "OUTCOME"};
   for (const auto quantity : quantities) headings.emplace_back(text_of(quantity).heading);
   if (verdict.deep()) headings.emplace_back("VERIFIED");
@@ -49,18 +66,29 @@ std::string table_of(const v1::Verdict& verdict) {
   for (const auto& finding : verdict.findings()) {
     std::vector cells{finding.device(),
                       describe_outcome(finding.outcome()) + (finding.reused() ? ", reused" : "")};
-    for (const auto quantity : quantities) {
-      const auto figure = std::ranges::find(finding.figures(), quantity, &Figure::quantity);
-      cells.push_back(figure == finding.figures().end()
-                          ? "-"
-                          : format_rate(figure->value(), text_of(quantity).unit));
-    }
+    for (const auto quantity : quantities) cells.push_back(rate_cell(finding, quantity));
     if (verdict.deep()) {
       cells.push_back(finding.verified_bytes() > 0 ? format_bytes(finding.verified_bytes()) : "-");
     }
     table.add(std::move(cells));
   }
   return table.render();
+}
+
+/// Empty when no tensor cores were measured.
+std::string tensor_table_of(const v1::Verdict& verdict) {
+  const auto quantities = quantities_in(verdict, /*of_tensor_cores=*/true);
+  if (quantities.empty()) return "";
+  std::vector<std::string> headings{"TENSOR CORES", "UNITS"};
+  for (const auto quantity : quantities) headings.emplace_back(text_of(quantity).heading);
+  Table table(headings);
+  for (const auto& finding : verdict.findings()) {
+    if (finding.verified_compute_units() == 0) continue;
+    std::vector cells{finding.device(), std::to_string(finding.verified_compute_units())};
+    for (const auto quantity : quantities) cells.push_back(rate_cell(finding, quantity));
+    table.add(std::move(cells));
+  }
+  return '\n' + table.render();
 }
 
 /// "GPU 1", "8 GPUs" or "CPU, 2 ports".
@@ -88,9 +116,9 @@ std::string describe_outcome(v1::Outcome outcome) {
   return words;
 }
 
-std::string describe_shortfall(const Figure& figure) {
+std::string describe_shortfall(const Figure& figure, std::string_view name) {
   const auto text = text_of(figure.quantity());
-  return fmt::format("{} {}, expected {} or more ({})", text.name,
+  return fmt::format("{} {}, expected {} or more ({})", name.empty() ? text.name : name,
                      format_rate(figure.value(), text.unit), format_rate(figure.floor(), text.unit),
                      describe_basis(figure));
 }
@@ -103,7 +131,7 @@ std::string headline(const v1::Verdict& verdict) {
 
 std::string summarize(const v1::Verdict& verdict) {
   const auto node = printable(verdict.node());
-  auto text = table_of(verdict);
+  auto text = table_of(verdict) + tensor_table_of(verdict);
   for (const auto& finding : verdict.findings()) {
     if (!finding.reason().empty())
       text += fmt::format("{} {}\n", node, printable(finding.reason()));

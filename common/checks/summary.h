@@ -11,8 +11,9 @@ namespace preheat {
 /// "pass", "wrong answer".
 [[nodiscard]] std::string describe_outcome(v1::Outcome outcome);
 
-/// "memory bandwidth 1.91 TB/s, expected 2.71 TB/s or more (its peak is 3.35 TB/s)".
-[[nodiscard]] std::string describe_shortfall(const v1::Figure& figure);
+/// "memory bandwidth 1.91 TB/s, expected 2.71 TB/s or more (its peak is 3.35 TB/s)". A `name`
+/// replaces the quantity's.
+[[nodiscard]] std::string describe_shortfall(const v1::Figure& figure, std::string_view name = {});
 
 /// One line: the reason, or what passed.
 [[nodiscard]] std::string headline(const v1::Verdict& verdict);

@@ -68,7 +68,7 @@ void add_slices(const Nvml& nvml, Nvml::Device device, const v1::Gpu& physical, 
     gpu.set_memory_bytes(slice->memory_mebibytes * mebibyte);
     clocks.compute_units = slice->multiprocessors;
     clocks.memory_share = memory_share(gpu.memory_bytes(), physical.memory_bytes());
-    *gpu.mutable_peaks() = gpu_peaks(gpu.arch(), clocks);
+    *gpu.mutable_peaks() = gpu_peaks(gpu.arch(), clocks, gpu.model());
   }
   if (inventory.gpus_size() == listed) {
     inventory.mutable_unlisted()->add_undivided(physical.uuid());
@@ -96,7 +96,7 @@ void add_gpu(const Nvml& nvml, Nvml::Device device, v1::Gpu gpu, v1::Inventory& 
     return;
   }
   if (clocks.compute_units > 0) gpu.set_compute_units(clocks.compute_units);
-  *gpu.mutable_peaks() = gpu_peaks(gpu.arch(), clocks);
+  *gpu.mutable_peaks() = gpu_peaks(gpu.arch(), clocks, gpu.model());
   *inventory.add_gpus() = std::move(gpu);
 }
 

@@ -1,6 +1,9 @@
 #include "common/inventory/peaks.h"
 
+#include <algorithm>
 #include <array>
+
+#include "common/text.h"
 
 namespace preheat {
 namespace {
@@ -29,6 +32,21 @@ double transfers_per_cycle(std::string_view arch) {
 /// For the GDDR of AMD's RDNA cards, the reported clock has no fixed relation to the transfer rate.
 bool reports_memory_rate(std::string_view arch) { return !arch.starts_with("gfx1"); }
 
+/// "NVIDIA H20-3e" is an H20, and "NVIDIA H200" is not.
+bool is_model(std::string_view model, std::string_view name) {
+  return std::ranges::count(split(model, " -"), name) > 0;
+}
+
+/// Older drivers overstate the B200's.
+unsigned real_bus_bits(std::string_view model, unsigned reported) {
+  return is_model(model, "B200") && reported == 8192 ? 7680 : reported;
+}
+
+/// These are sold with a small fraction of their architecture's rate.
+bool has_capped_fp64(std::string_view model) {
+  return is_model(model, "H800") || is_model(model, "H20");
+}
+
 }  // namespace
 
 std::optional<UnitRates> unit_rates(std::string_view arch) {
@@ -39,15 +57,15 @@ std::optional<UnitRates> unit_rates(std::string_view arch) {
   return std::nullopt;
 }
 
-v1::Peaks gpu_peaks(std::string_view arch, const DeviceClocks& clocks) {
+v1::Peaks gpu_peaks(std::string_view arch, const DeviceClocks& clocks, std::string_view model) {
   v1::Peaks peaks;
-  const double bandwidth =
-      transfers_per_cycle(arch) * clocks.memory_hertz * clocks.bus_bits / 8 * clocks.memory_share;
+  const double bandwidth = transfers_per_cycle(arch) * clocks.memory_hertz *
+                           real_bus_bits(model, clocks.bus_bits) / 8 * clocks.memory_share;
   if (bandwidth > 0 && reports_memory_rate(arch)) peaks.set_memory_bytes_per_second(bandwidth);
   const double unit_cycles = clocks.core_hertz * clocks.compute_units;
   if (const auto rates = unit_rates(arch); rates && unit_cycles > 0) {
     peaks.set_fp32_flops_per_second(unit_cycles * rates->fp32);
-    peaks.set_fp64_flops_per_second(unit_cycles * rates->fp64);
+    if (!has_capped_fp64(model)) peaks.set_fp64_flops_per_second(unit_cycles * rates->fp64);
   }
   return peaks;
 }

@@ -28,6 +28,8 @@ struct DeviceClocks {
   double memory_share = 1;
 };
 
-[[nodiscard]] v1::Peaks gpu_peaks(std::string_view arch, const DeviceClocks& clocks);
+/// `model` corrects the few GPUs for which the architecture or the driver misleads.
+[[nodiscard]] v1::Peaks gpu_peaks(std::string_view arch, const DeviceClocks& clocks,
+                                  std::string_view model = {});
 
 }  // namespace preheat

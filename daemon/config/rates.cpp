@@ -37,7 +37,9 @@ std::uint64_t parse_byte_rate(std::string_view text) {
 double parse_flops(std::string_view text) {
   const auto plain = plain_typing(text);
   auto number = trim(plain);
-  if (!remove_ending(number, "flop/s")) remove_ending(number, "flops");
+  for (const auto* unit : {"flop/s", "flops", "op/s", "ops"}) {
+    if (remove_ending(number, unit)) break;
+  }
   const double factor = remove_ending(number, "p")   ? 1e15
                         : remove_ending(number, "t") ? 1e12
                         : remove_ending(number, "g") ? 1e9

@@ -12,6 +12,7 @@ namespace {
 
 using End = Attempt::End;
 using Event = internal::MeasureEvent;
+using Leases = std::vector<std::unique_ptr<Occupancy::Lease>>;
 
 /// If the driver blocks its callers in the kernel, each attempt leaves one more process behind.
 constexpr std::uint64_t max_stuck_children = 16;
@@ -30,26 +31,33 @@ const char* doing(Event::Stage stage) {
   }
 }
 
-/// The child sees this GPU alone, so that it cannot make a context on any other.
-Launch launch_for(const Device& device, const Config& config) {
+std::string runtime_name(const Device& device) {
+  // ROCm has no UUID for a partition, nor for a GPU that we name by its address.
+  const bool has_uuid =
+      device.gpu.vendor() != v1::AMD ||
+      (!device.is_partition() && device.gpu.uuid().find(':') == std::string::npos);
+  return has_uuid ? device.gpu.uuid() : std::to_string(device.vendor_index);
+}
+
+/// The child sees these GPUs alone, so that it cannot make a context on any other.
+Launch launch_for(const Device& device, const Config& config, std::span<const Device> peers = {}) {
   Launch launch{.arguments = {sibling_program("preheat-bench"), "check"},
                 .environment = child_environment()};
   auto& environment = launch.environment;
   std::erase_if(environment,
                 [](const auto& variable) { return variable.first.ends_with("_VISIBLE_DEVICES"); });
   environment["HWLOC_PLUGINS_PATH"] = "";  // Its plug-ins load GPU runtimes.
+  auto visible = runtime_name(device);
+  for (const auto& peer : peers) visible += ',' + runtime_name(peer);
   const auto& gpu = device.gpu;
   if (gpu.vendor() == v1::NVIDIA) {
-    environment["CUDA_VISIBLE_DEVICES"] = gpu.uuid();
+    environment["CUDA_VISIBLE_DEVICES"] = visible;
     // A check has one stream, and a context with one queue is made in half the time.
     environment["CUDA_DEVICE_MAX_CONNECTIONS"] = "1";
     // A GPU newer than the build then has its kernels compiled only once.
     environment["CUDA_CACHE_PATH"] = config.state_dir / "cuda-cache";
   } else if (gpu.vendor() == v1::AMD) {
-    // ROCm has no UUID for a partition, nor for a GPU that we name by its address.
-    const bool has_uuid = !device.is_partition() && gpu.uuid().find(':') == std::string::npos;
-    environment["ROCR_VISIBLE_DEVICES"] =
-        has_uuid ? gpu.uuid() : std::to_string(device.vendor_index);
+    environment["ROCR_VISIBLE_DEVICES"] = visible;
   }
   return launch;
 }
@@ -57,8 +65,8 @@ Launch launch_for(const Device& device, const Config& config) {
 class Measurer {
  public:
   Measurer(const Device& device, const AttemptPlan& plan, const Config& config,
-           const Occupancy::Lease& lease)
-      : device_(device), plan_(plan), config_(config), lease_(lease) {}
+           const Leases& leases)
+      : device_(device), plan_(plan), config_(config), leases_(leases) {}
 
   Attempt run() {
     if (!is_free()) return attempt_;
@@ -112,6 +120,7 @@ class Measurer {
     request.set_backend(device_.is_cpu() ? v1::CPU : vendor == v1::AMD ? v1::HIP : v1::CUDA);
     request.set_uuid(device_.gpu.uuid());
     request.set_parent_uuid(device_.gpu.parent_uuid());
+    for (const auto& peer : plan_.peers) request.add_peer_uuids(peer.gpu.uuid());
     request.set_link_lock(config_.run_dir / "link.lock");
     request.set_thorough(plan_.is_second);
     if (plan_.deep) request.set_load_seconds(Seconds(config_.check.deep_load).count());
@@ -129,9 +138,16 @@ class Measurer {
     return std::max<Clock::duration>(plan_.stall_timeout, min_context_timeout);
   }
 
+  [[nodiscard]] std::optional<std::string> yielded_to() const {
+    for (const auto& lease : leases_) {
+      if (auto job = lease->yielded_to()) return job;
+    }
+    return std::nullopt;
+  }
+
   /// Ends the attempt if it was preempted, cancelled, stalled or timed out.
   bool gives_up(Clock::duration silence) {
-    if (const auto job = lease_.yielded_to()) {
+    if (const auto job = yielded_to()) {
       end(End::busy, fmt::format("job {} was allocated it during the check", *job));
     } else if (plan_.cancelled()) {
       end(End::failed, "the check was cancelled");
@@ -167,7 +183,7 @@ class Measurer {
 
   void run_child() {
     if (gives_up(0s)) return;
-    ChildChannel child(launch_for(device_, config_), mebibyte);
+    ChildChannel child(launch_for(device_, config_, plan_.peers), mebibyte);
     child.channel().send(request(), plan_.stop_at);
     const auto event = follow(child);
     if (!event) return;
@@ -186,7 +202,7 @@ class Measurer {
   const Device& device_;
   const AttemptPlan& plan_;
   const Config& config_;
-  const Occupancy::Lease& lease_;
+  const Leases& leases_;
   Event::Stage stage_ = Event::STAGE_UNSPECIFIED;
   internal::GpuCondition under_load_;
   Attempt attempt_;
@@ -200,9 +216,13 @@ Attempt attempt_to_measure(const Device& device, const AttemptPlan& plan, const 
     if (!device.is_cpu() && abandoned_children().still_stuck >= max_stuck_children) {
       fail(Fault::unavailable, "earlier checks are stuck in the kernel; the node needs a reboot");
     }
-    const auto lease = occupancy.lease_for_check(
-        device.key(), plan.job_id, std::min(after(2 * plan.stall_timeout), plan.stop_at));
-    return Measurer(device, plan, config, *lease).run();
+    const auto wait_until = std::min(after(2 * plan.stall_timeout), plan.stop_at);
+    Leases leases;
+    leases.push_back(occupancy.lease_for_check(device.key(), plan.job_id, wait_until));
+    for (const auto& peer : plan.peers) {
+      leases.push_back(occupancy.lease_for_check(peer.key(), plan.job_id, wait_until));
+    }
+    return Measurer(device, plan, config, leases).run();
   } catch (const Error& error) {
     return {.end = error.fault() == Fault::busy ? End::busy : End::failed, .detail = error.what()};
   } catch (const std::exception& error) {

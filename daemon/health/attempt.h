@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <vector>
 
 #include "daemon/config/config.h"
 #include "daemon/health/judge.h"
@@ -20,6 +21,8 @@ struct AttemptPlan {
   /// How long a GPU with work to do may go without reporting progress.
   Clock::duration stall_timeout{};
   std::function<bool()> cancelled;
+  /// With any, the attempt uses them too, and measures only the copies between all of them.
+  std::vector<Device> peers;
 };
 
 constexpr auto time_to_kill_children = 800ms;

@@ -29,11 +29,14 @@ const char* describe(int throttle) {
 
 Causes causes_in(const Condition& condition) {
   Causes causes;
+  const double limit = condition.power_limit_watts();
+  const bool is_limit_lowered = limit > 0 && limit < condition.default_power_limit_watts();
   for (const int throttle : std::set(condition.throttles().begin(), condition.throttles().end())) {
+    // The tensor cores take any healthy GPU to its default limit.
+    if (throttle == Condition::POWER_CAP && !is_limit_lowered) continue;
     causes.clocks.emplace_back(describe(throttle));
   }
-  const double limit = condition.power_limit_watts();
-  if (limit > 0 && limit < condition.default_power_limit_watts()) {
+  if (is_limit_lowered) {
     causes.clocks.push_back(fmt::format("its power limit is {:.0f} W of {:.0f}", limit,
                                         condition.default_power_limit_watts()));
   }

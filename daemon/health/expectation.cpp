@@ -20,6 +20,16 @@ bool is_steady(const Device& device, const References& references) {
          references.condition.memory_bus_bits() >= 2048;
 }
 
+/// Scales the floor from the peak, for healthy GPUs that stay far below theirs.
+double peak_floor_scale(const Device& device, const checks::QuantitySpec& spec, double value,
+                        double peak) {
+  // A rate this low is the cap of a model that we do not know. A fault would slow fp32 too.
+  if (spec.quantity == Figure::FP64_ARITHMETIC && value < peak / 10) return 0;
+  // Simple kernels reach 47% to 58% of the bandwidth that this GPU shares with its CPU.
+  const bool is_mi300a = device.gpu.model().find("MI300A") != std::string::npos;
+  return is_mi300a && &spec.peak == &checks::memory_peak ? 0.7 : 1;
+}
+
 /// Release 0.1.0 stored no version, and its probes are version 1.
 std::uint32_t probe_version_of(const v1::Baseline& baseline) {
   return std::max(baseline.probe_version(), 1U);
@@ -60,9 +70,10 @@ Assessment assess(const Device& device, const checks::QuantitySpec& spec, double
     require(Figure::SITE, *site_floor, 1);
   } else {
     const double peak = spec.peak({device.gpu, references.condition});
-    require(Figure::PEAK, peak, margin.fraction_of_peak);
+    const double scale = peak_floor_scale(device, spec, value, peak);
+    require(Figure::PEAK, peak, scale * margin.fraction_of_peak);
     // When its siblings are just as far from the peak, it is likelier that the peak is wrong.
-    if (!has_siblings && value < peak * spec.other.fraction_of_peak) {
+    if (!has_siblings && value < peak * scale * spec.other.fraction_of_peak) {
       assessment.is_corroborated = true;
     }
   }

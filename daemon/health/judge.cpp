@@ -97,6 +97,7 @@ class Judge {
     auto finding = worst->is_slow ? slow(*worst) : device_.finding(v1::PASS);
     for (const auto& assessment : assessments) *finding.add_figures() = assessment.figure;
     finding.set_verified_bytes(last_.measurement.verified_bytes());
+    finding.set_verified_compute_units(last_.measurement.verified_compute_units());
     return finding;
   }
 

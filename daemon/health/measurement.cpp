@@ -7,6 +7,7 @@
 #include "common/file.h"
 #include "common/messages.h"
 #include "daemon/health/attempt.h"
+#include "daemon/health/peer_copies.h"
 
 namespace preheat::daemon::health {
 namespace {
@@ -45,6 +46,37 @@ void attempt_in_parallel(const std::vector<DeviceAttempts*>& chosen, const Attem
   }
 }
 
+/// Replaces the passes in `by_key` once the copies between those GPUs are judged. Slices and
+/// partitions have no links of their own.
+void check_peer_copies(std::span<const DeviceAttempts> all, AttemptPlan plan, const Config& config,
+                       Occupancy& occupancy, const v1::HealthRecords& records,
+                       std::map<std::string, v1::Finding>& by_key) {
+  std::map<v1::Vendor, std::vector<PeerGpu>> by_vendor;
+  for (const auto& [device, attempts] : all) {
+    const auto& finding = by_key.at(device.key());
+    if (finding.outcome() != v1::PASS || device.is_partition()) continue;
+    const auto record = records.devices().find(device.key());
+    auto& gpu = by_vendor[device.gpu.vendor()].emplace_back(
+        PeerGpu{device, finding, attempts.back().condition, {}});
+    if (record != records.devices().end()) gpu.baselines = peer_baselines(record->second);
+  }
+  for (const auto& [vendor, gpus] : by_vendor) {
+    if (gpus.size() < 2) continue;
+    plan.peers.clear();
+    for (const auto& gpu : std::span(gpus).subspan(1)) plan.peers.push_back(gpu.device);
+    std::vector<Attempt> attempts;
+    std::vector<v1::Finding> findings;
+    for (const bool is_second : {false, true}) {
+      plan.is_second = is_second;
+      attempts.push_back(attempt_to_measure(gpus.front().device, plan, config, occupancy));
+      findings = judge_peer_copies(gpus, attempts, config.check);
+      const auto is_doubtful = [&](auto& each) { return needs_second_attempt(each, attempts[0]); };
+      if (std::ranges::none_of(findings, is_doubtful)) break;
+    }
+    for (const auto& finding : findings) by_key[finding.uuid()] = finding;
+  }
+}
+
 }  // namespace
 
 MeasuredDevices measure_devices(const CheckOrder& order, std::span<const Device> devices,
@@ -79,6 +111,10 @@ MeasuredDevices measure_devices(const CheckOrder& order, std::span<const Device>
 
   // All are judged before any is recorded, so that none is compared with this check's baselines.
   for (const auto& each : all) by_key[each.device.key()] = finding_of(each);
+  if (order.deep) {
+    const auto stored = records.lock()->stored();
+    check_peer_copies(all, plan, config, occupancy, stored, by_key);
+  }
   MeasuredDevices measured;
   for (const auto& [device, attempts] : all) {
     if (attempts.back().end == Attempt::End::lost) measured.lost_a_gpu = true;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "common/checks/findings.h"
+#include "daemon/health/peer_copies.h"
 #include "daemon/health/verdict.h"
 
 namespace preheat::daemon::health {
@@ -112,6 +113,7 @@ v1::Finding Records::record_measurement(const Device& device, v1::Finding findin
   passes_.erase(device.key());
   if (finding.outcome() == v1::PASS) {
     passes_[device.key()] = limits;
+    update_peer_baselines(record, finding);
     for (const auto& figure : finding.figures()) {
       if (const auto* spec = checks::find_quantity(figure.quantity())) {
         auto& baseline = (*record.mutable_baselines())[spec->quantity];
@@ -192,6 +194,8 @@ void Records::forget(const Device& device) {
   const auto key = device.key();
   passes_.erase(key);
   stored_.mutable_devices()->erase(key);
+  for (auto& [uuid, record] : *stored_.mutable_devices())
+    record.mutable_peer_baselines()->erase(key);
   for (auto& [source, record] : *stored_.mutable_sources()) {
     remove_if(*record.mutable_findings(), [&](const auto& finding) {
       return affects_any(finding, {&device, 1});

@@ -96,6 +96,8 @@ class Device {
 
   [[nodiscard]] virtual KernelSet<float> fp32() = 0;
   [[nodiscard]] virtual KernelSet<double> fp64() = 0;
+  /// Null for the CPU. The first call loads these kernels, which only a check needs.
+  [[nodiscard]] virtual probes::TensorKernels* tensor() = 0;
 };
 
 template <typename Real>
@@ -122,4 +124,4 @@ class Driver {
 
 /// The one symbol that a module exports. Raise the number whenever this header, views.h or a kernel
 /// interface changes, so that a module from another version is refused.
-extern "C" [[gnu::visibility("default")]] preheat::kernels::backend::Driver* preheat_driver_2();
+extern "C" [[gnu::visibility("default")]] preheat::kernels::backend::Driver* preheat_driver_3();

@@ -12,7 +12,8 @@
 namespace preheat::kernels::probes {
 template <typename Real>
 class Kernels;
-}
+class TensorKernels;
+}  // namespace preheat::kernels::probes
 
 namespace preheat::kernels::reduce {
 template <typename Real>

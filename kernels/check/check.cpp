@@ -4,9 +4,11 @@
 
 #include "common/error.h"
 #include "common/messages.h"
+#include "common/text.h"
 #include "kernels/backend/host_limits.h"
 #include "kernels/backend/module.h"
 #include "kernels/check/measurement.h"
+#include "kernels/check/peer_copies.h"
 #include "kernels/cpu/cpu_device.h"
 
 namespace preheat::kernels::check {
@@ -24,9 +26,12 @@ internal::Measurement measure_gpu(const internal::MeasureRequest& request,
                                   const AnnounceStage& announce) {
   announce(Event::DRIVER);
   auto& driver = backend::load_driver(name_of(request.backend()));
-  if (const int visible = driver.start(); visible != 1) {
-    fail(Fault::unavailable, "the runtime shows {} GPUs where one was selected", visible);
+  const int selected = 1 + request.peer_uuids_size();
+  if (const int visible = driver.start(); visible != selected) {
+    fail(Fault::unavailable, "the runtime shows {} GPUs where {} selected", visible,
+         counted(selected, "was", "were"));
   }
+  if (selected > 1) return measure_peer_copies(driver, request, announce);
   announce(Event::CONTEXT);
   const auto device = driver.open(0);
   announce(Event::PREPARATION);

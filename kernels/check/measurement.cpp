@@ -16,6 +16,7 @@
 #include "common/text.h"
 #include "kernels/backend/patterns.h"
 #include "kernels/check/memory_patterns.h"
+#include "kernels/check/tensor_cores.h"
 #include "kernels/probes/probes.h"
 #include "kernels/reduce/kernels.h"
 #include "kernels/run/spread.h"
@@ -25,8 +26,9 @@ namespace {
 
 using namespace std::chrono_literals;
 using Event = internal::MeasureEvent;
+using probes::Format;
 using v1::Figure;
-/// Rates, in the unit of their quantity.
+/// Rates, in the unit of their quantity. None when the device lacks it.
 using Samples = std::vector<double>;
 
 /// Eight times the largest GPU cache, and long enough to read that a launch's cost is negligible.
@@ -64,7 +66,8 @@ class Measurer {
         bytes_(std::min(is_gpu_ ? gpu_array_bytes : cpu_array_bytes, device.free_bytes() / 4)),
         memory_(device.allocate(bytes_)),
         array_{static_cast<float*>(memory_.get()),
-               static_cast<std::int64_t>(bytes_ / sizeof(float)), 0} {}
+               static_cast<std::int64_t>(bytes_ / sizeof(float)), 0},
+        tensor_cores_(device) {}
 
   internal::Measurement run() {
     announce_(Event::KERNELS);
@@ -81,6 +84,7 @@ class Measurer {
       throw WrongAnswer(counted(altered, "value") + " changed in memory");
     }
     measurement_.set_verified_bytes(bytes_);
+    measurement_.set_verified_compute_units(tensor_cores_.verified_units());
     if (request_.has_load_seconds()) test_free_memory();
     return measurement_;
   }
@@ -93,6 +97,7 @@ class Measurer {
   struct LoadRates {
     Samples bandwidth;
     Samples arithmetic;
+    Samples tensor;
   };
 
   struct QuantityProbe {
@@ -114,21 +119,37 @@ class Measurer {
         {Figure::DEVICE_TO_HOST, [](Measurer& self) { return self.link_rates().to_host; }},
         {Figure::SUSTAINED_BANDWIDTH, [](Measurer& self) { return self.hot_rates().bandwidth; }},
         {Figure::SUSTAINED_ARITHMETIC, [](Measurer& self) { return self.hot_rates().arithmetic; }},
+        {Figure::TENSOR_FP64, [](Measurer& self) { return self.tensor_rates(Format::fp64); }},
+        {Figure::TENSOR_FP32, [](Measurer& self) { return self.tensor_rates(Format::fp32); }},
+        {Figure::TENSOR_TF32, [](Measurer& self) { return self.tensor_rates(Format::tf32); }},
+        {Figure::TENSOR_FP16, [](Measurer& self) { return self.tensor_rates(Format::fp16); }},
+        {Figure::TENSOR_BF16, [](Measurer& self) { return self.tensor_rates(Format::bf16); }},
+        {Figure::TENSOR_FP8, [](Measurer& self) { return self.tensor_rates(Format::fp8); }},
+        {Figure::TENSOR_INT8, [](Measurer& self) { return self.tensor_rates(Format::int8); }},
+        {Figure::SUSTAINED_TENSOR, [](Measurer& self) { return self.hot_rates().tensor; }},
+        // This process sees one GPU. measure_peer_copies runs in one that sees them all.
+        {Figure::PEER_COPY, [](Measurer& /*self*/) { return Samples(); }},
     });
     static_assert(checks::covers_every_quantity(table),
                   "each Figure.Quantity needs a probe, in order");
 
-    for (std::size_t row = 0; row < table.size(); ++row) {
-      const auto& spec = checks::quantities[row];
-      const bool uses_link = spec.scope == checks::Scope::host_link;
-      if ((uses_link && !is_gpu_) || (spec.deep_only && !request_.has_load_seconds())) continue;
-      announce_(uses_link ? Event::LINK : Event::KERNELS);
-      record(spec.quantity, table[row].measure(*this));
-    }
+    const auto run_rows = [&](bool deep_only) {
+      for (std::size_t row = 0; row < table.size(); ++row) {
+        const auto& spec = checks::quantities[row];
+        if (spec.deep_only != deep_only) continue;
+        if (spec.scope != checks::Scope::device && !is_gpu_) continue;
+        announce_(spec.scope == checks::Scope::host_link ? Event::LINK : Event::KERNELS);
+        record(spec.quantity, table[row].measure(*this));
+      }
+    };
+    // The load comes last, so that it does not change the rates that quick checks measure too.
+    run_rows(/*deep_only=*/false);
+    if (request_.has_load_seconds()) run_rows(/*deep_only=*/true);
   }
 
   /// Other processes disturb most samples on a CPU, and can only slow them.
   void record(Figure::Quantity quantity, Samples rates) {
+    if (rates.empty()) return;
     const auto spread = run::spread_of(std::move(rates));
     auto& figure = *measurement_.add_figures();
     figure.set_quantity(quantity);
@@ -158,6 +179,8 @@ class Measurer {
     return verified(probes::probe_arithmetic<Real>(device_, samples_, arithmetic_sample));
   }
 
+  Samples tensor_rates(Format format) { return tensor_cores_.measure(format, samples_); }
+
   /// One round trip measures both directions.
   const LinkRates& link_rates() {
     if (link_rates_) return *link_rates_;
@@ -180,13 +203,37 @@ class Measurer {
     return rates;
   }
 
-  /// The rates in the last third of the deep check's load, when the device is as hot as it gets.
+  /// Holds the GPU at its power limit. Reading memory in between heats that too, but leaves the
+  /// tensor cores more power than they could sustain.
+  Samples tensor_load(Seconds duration, bool reads_memory) {
+    Samples rates;
+    const auto end = after(duration);
+    do {
+      announce_(Event::KERNELS);
+      rates.push_back(tensor_cores_.run_load_step());
+      if (reads_memory) std::ignore = read_rates();
+    } while (Clock::now() < end);
+    return rates;
+  }
+
+  /// The rates in the last third of each part of the deep check's load, when the device is as hot
+  /// as it gets. The tensor cores lower the clocks, so the other rates are measured after them.
   const LoadRates& hot_rates() {
     if (hot_rates_) return *hot_rates_;
-    const Seconds duration(request_.load_seconds());
-    std::ignore = load(duration * 2 / 3);
-    announce_(Event::LOAD);
-    return hot_rates_.emplace(load(duration / 3));
+    Seconds left(request_.load_seconds());
+    Samples tensor;
+    if (tensor_cores_.can_load()) {
+      const auto share = left * 5 / 6;
+      std::ignore = tensor_load(share * 2 / 3, /*reads_memory=*/true);
+      announce_(Event::LOAD);
+      tensor = tensor_load(share / 3, /*reads_memory=*/false);
+      left -= share;
+    }
+    std::ignore = load(left * 2 / 3);
+    if (tensor.empty()) announce_(Event::LOAD);
+    hot_rates_ = load(left / 3);
+    hot_rates_->tensor = std::move(tensor);
+    return *hot_rates_;
   }
 
   /// A GPU's runtime needs a little of its memory, and other processes need the host's.
@@ -205,6 +252,7 @@ class Measurer {
   std::uint64_t bytes_;
   backend::Memory memory_;
   backend::Segment<float> array_;
+  TensorCores tensor_cores_;
   std::optional<LinkRates> link_rates_;
   std::optional<LoadRates> hot_rates_;
   internal::Measurement measurement_;

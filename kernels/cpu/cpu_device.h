@@ -48,6 +48,7 @@ class CpuDevice : public backend::Device {
 
   [[nodiscard]] backend::KernelSet<float> fp32() override { return fp32_.as_set(); }
   [[nodiscard]] backend::KernelSet<double> fp64() override { return fp64_.as_set(); }
+  [[nodiscard]] probes::TensorKernels* tensor() override { return nullptr; }
 
  protected:
   /// The device's clock.

@@ -1,4 +1,4 @@
-/// The GPU back end. nvcc makes cuda.so of this file, and hipcc makes hip.so.
+/// The GPU back end. With tensor_module.cu, nvcc makes cuda.so of it, and hipcc makes hip.so.
 
 #include <fstream>
 
@@ -7,6 +7,7 @@
 #include "kernels/gpu/probe_kernels.cuh"
 #include "kernels/gpu/reduce_kernels.cuh"
 #include "kernels/gpu/stencil_kernels.cuh"
+#include "kernels/gpu/tensor_module.cuh"
 
 namespace preheat::kernels::gpu {
 namespace {
@@ -144,6 +145,11 @@ class GpuDevice final : public backend::Device {
   [[nodiscard]] backend::KernelSet<float> fp32() override { return fp32_.as_set(); }
   [[nodiscard]] backend::KernelSet<double> fp64() override { return fp64_.as_set(); }
 
+  [[nodiscard]] probes::TensorKernels* tensor() override {
+    if (!tensor_) tensor_ = load_tensor_kernels(properties_, stream_.get());
+    return tensor_.get();
+  }
+
  private:
   [[nodiscard]] Stream stream_of(backend::Queue queue) const {
     if (queue == backend::Queue::compute) return stream_.get();
@@ -162,6 +168,7 @@ class GpuDevice final : public backend::Device {
   Stopwatch stopwatch_{stream_.get()};
   GpuKernels<float> fp32_{properties_, stream_.get()};
   GpuKernels<double> fp64_{properties_, stream_.get()};
+  std::unique_ptr<probes::TensorKernels> tensor_;
 };
 
 class GpuDriver final : public backend::Driver {
@@ -185,7 +192,7 @@ class GpuDriver final : public backend::Driver {
 }  // namespace
 }  // namespace preheat::kernels::gpu
 
-preheat::kernels::backend::Driver* preheat_driver_2() {
+preheat::kernels::backend::Driver* preheat_driver_3() {
   static preheat::kernels::gpu::GpuDriver driver;
   return &driver;
 }

@@ -19,6 +19,11 @@ if(PREHEAT_HAS_CUDA)
   target_link_libraries(preheat-baselines PRIVATE preheat_cuda_settings)
   # CUDA 12's CUB shadows names.
   set_source_files_properties(baselines.cu PROPERTIES COMPILE_OPTIONS -Xcompiler=-Wno-shadow)
+
+  add_library(flipped_bit MODULE flipped_bit.cu)
+  target_link_libraries(flipped_bit PRIVATE preheat_cuda_device)
+  target_compile_options(flipped_bit PRIVATE ${PREHEAT_CUDA_TENSOR_OPTIONS})
+  set_target_properties(flipped_bit PROPERTIES PREFIX "" CUDA_VISIBILITY_PRESET hidden)
 endif()
 
 if(PREHEAT_HAS_CUDA)

@@ -2,13 +2,15 @@
 /// install it as cuda.so.
 ///
 /// FAKE_GPUS                  How many there are.
-/// CUDA_VISIBLE_DEVICES       GPU-fake-INDEX hides all the others.
+/// CUDA_VISIBLE_DEVICES       A list of GPU-fake-INDEX hides all the others.
 /// FAKE_GPU_FREE_BYTES        Their size.
 /// FAKE_GPU_FAULT             What is wrong with the last one, or with FAKE_GPU_FAULTY_INDEX.
 /// FAKE_GPU_BYTES_PER_SECOND  Their memory's speed; the peak is 1e12. With it the timer is
 ///                            simulated: it counts nothing but work, at exactly the given speeds.
 /// FAKE_GPU_FLOPS             Their fp32 speed then, by default 2e13. fp64 runs at half of it.
 /// FAKE_GPU_LINK_BYTES_PER_SECOND  Their host link's speed then, by default 2.5e10.
+/// FAKE_GPU_PEER_BYTES_PER_SECOND  The speed of direct copies between them. Without it they go
+///                            through the host, at 2.5e10.
 /// FAKE_GPU_VARIANTS          When set, they have graphs, and a slow and a fast launch shape.
 /// FAKE_GPU_SLOW              INDEX:PERCENT takes so much off all speeds of one GPU, simulated or
 /// not.
@@ -19,28 +21,39 @@
 #include <csignal>
 #include <cstdlib>
 #include <map>
+#include <numeric>
 #include <stdexcept>
-#include <thread>
 
 #include "common/text.h"
 #include "common/units.h"
 #include "kernels/cpu/cpu_device.h"
+#include "tests/gpu/fake_pace.h"
+#include "tests/gpu/fake_tensor_cores.h"
 
 namespace preheat::kernels {
 namespace {
-
-std::string setting(const char* name) {
-  const char* value = std::getenv(name);
-  return value == nullptr ? "" : value;
-}
 
 int gpu_count() { return parse_number<int>(setting("FAKE_GPUS")).value_or(1); }
 
 bool has_variants() { return !setting("FAKE_GPU_VARIANTS").empty(); }
 
-std::optional<int> selected_gpu() {
-  const auto visible = setting("CUDA_VISIBLE_DEVICES");
-  return visible.starts_with("GPU-fake-") ? parse_number<int>(visible.substr(9)) : std::nullopt;
+std::vector<int> visible_gpus() {
+  const auto names = setting("CUDA_VISIBLE_DEVICES");
+  std::vector<int> indices;
+  if (names.starts_with("GPU-fake-")) {
+    for (const auto& name : split(names, ",")) {
+      indices.push_back(parse_number<int>(name.substr(9)).value_or(-1));
+    }
+    if (std::ranges::count(indices, -1) == 0) return indices;
+  }
+  indices.resize(gpu_count());
+  std::iota(indices.begin(), indices.end(), 0);
+  return indices;
+}
+
+std::string fault_of(int index) {
+  const int faulty = parse_number<int>(setting("FAKE_GPU_FAULTY_INDEX")).value_or(gpu_count() - 1);
+  return index == faulty ? setting("FAKE_GPU_FAULT") : "";
 }
 
 template <typename Real>
@@ -48,50 +61,6 @@ void flip_last_bit(Real& value) {
   using Bits = std::conditional_t<sizeof(Real) == 4, std::uint32_t, std::uint64_t>;
   value = std::bit_cast<Real>(std::bit_cast<Bits>(value) ^ 1U);
 }
-
-/// One GPU's speeds, and the time that its work has taken at them.
-class Pace {
- public:
-  explicit Pace(int index) {
-    const auto slow = setting("FAKE_GPU_SLOW");
-    const auto words = split(slow, ":");
-    if (words.size() == 2 && words[0] == std::to_string(index)) {
-      stretch_ = 100 / (100 - parse_number<double>(words[1]).value());
-    }
-  }
-
-  [[nodiscard]] bool is_simulated() const { return memory_ > 0; }
-  [[nodiscard]] Seconds now() const {
-    return is_simulated() ? simulated_ : std::chrono::steady_clock::now().time_since_epoch();
-  }
-
-  struct Cost {
-    double memory_bytes = 0;
-    double fp32_operations = 0;
-    double link_bytes = 0;
-  };
-
-  /// `work` gives its cost.
-  template <typename Work>
-  void run(const Work& work) {
-    const auto started = now();
-    const Cost cost = work();
-    if (is_simulated()) {
-      simulated_ += stretch_ * Seconds(std::max({cost.memory_bytes / memory_,
-                                                 cost.fp32_operations / arithmetic_,
-                                                 cost.link_bytes / link_}));
-    } else if (stretch_ > 1) {
-      std::this_thread::sleep_for((now() - started) * (stretch_ - 1));
-    }
-  }
-
- private:
-  double memory_ = parse_number<double>(setting("FAKE_GPU_BYTES_PER_SECOND")).value_or(0);
-  double arithmetic_ = parse_number<double>(setting("FAKE_GPU_FLOPS")).value_or(2e13);
-  double link_ = parse_number<double>(setting("FAKE_GPU_LINK_BYTES_PER_SECOND")).value_or(2.5e10);
-  double stretch_ = 1;
-  Seconds simulated_{};
-};
 
 /// What the kernels of one precision share: the fault, and the count of launches that triggers it.
 class Injector {
@@ -266,7 +235,8 @@ class FakeGpu final : public cpu::CpuDevice {
         fault_(fault),
         pace_(index),
         fp32_(fault, pace_),
-        fp64_(fault, pace_) {
+        fp64_(fault, pace_),
+        tensor_(fault, pace_) {
     if (fault == "no_context") throw std::runtime_error("the GPU is busy");
   }
 
@@ -299,19 +269,36 @@ class FakeGpu final : public cpu::CpuDevice {
     return cpu::CpuDevice::allocate(bytes);
   }
 
-  [[nodiscard]] int peer_count() const override { return selected_gpu() ? 0 : gpu_count() - 1; }
+  [[nodiscard]] int peer_count() const override {
+    return static_cast<int>(visible_gpus().size()) - 1;
+  }
 
   [[nodiscard]] backend::PeerMemory allocate_on_peer(int peer, std::uint64_t bytes) override {
-    return {"GPU-fake-" + std::to_string(peer < index_ ? peer : peer + 1), false,
-            cpu::CpuDevice::allocate(bytes)};
+    auto others = visible_gpus();
+    std::erase(others, index_);
+    auto memory = cpu::CpuDevice::allocate(bytes);
+    peer_memory_ = memory.get();
+    peer_fault_ = fault_.empty() ? fault_of(others.at(peer)) : fault_;
+    return {"GPU-fake-" + std::to_string(others.at(peer)),
+            !setting("FAKE_GPU_PEER_BYTES_PER_SECOND").empty(),
+            {memory.release(), [this, release = memory.get_deleter()](void* address) {
+               peer_memory_ = nullptr;
+               release(address);
+             }}};
   }
 
   void copy_in(backend::Queue queue, void* to, const void* from, std::uint64_t bytes) override {
+    const bool uses_peer = to == peer_memory_ || from == peer_memory_;
+    const auto peer_has = [&](std::string_view fault) { return uses_peer && peer_fault_ == fault; };
+    if (peer_has("failed_peer_copy")) throw std::runtime_error("the link to the peer is down");
     pace_.run([&] {
       cpu::CpuDevice::copy_in(queue, to, from, bytes);
       const auto moved = static_cast<double>(bytes);
+      if (uses_peer)
+        return Pace::Cost{.peer_bytes = peer_has("slow_peer_copy") ? 2 * moved : moved};
       return owns(to) && owns(from) ? Pace::Cost{2 * moved} : Pace::Cost{.link_bytes = moved};
     });
+    if (peer_has("broken_peer_copy")) static_cast<unsigned char*>(to)[bytes / 2] += 1;
     // The sign of a double, which only a deep check's random bits ever set.
     if (fault_ == "stuck_bit" && owns(to) && owns(from)) static_cast<char*>(to)[7] &= 0x7f;
     if (fault_ == "broken_copy") static_cast<unsigned char*>(to)[bytes / 2] += 1;
@@ -319,6 +306,7 @@ class FakeGpu final : public cpu::CpuDevice {
 
   [[nodiscard]] backend::KernelSet<float> fp32() override { return fp32_.as_set(); }
   [[nodiscard]] backend::KernelSet<double> fp64() override { return fp64_.as_set(); }
+  [[nodiscard]] probes::TensorKernels* tensor() override { return &tensor_; }
 
  private:
   [[nodiscard]] Seconds now() const override { return pace_.now(); }
@@ -334,6 +322,10 @@ class FakeGpu final : public cpu::CpuDevice {
   Pace pace_;
   FaultyKernels<float> fp32_;
   FaultyKernels<double> fp64_;
+  FakeTensorCores tensor_;
+  const void* peer_memory_ = nullptr;
+  /// Of either end of the link.
+  std::string peer_fault_;
   std::map<const char*, std::uint64_t> allocations_;
 };
 
@@ -341,21 +333,19 @@ class FakeDriver final : public backend::Driver {
  public:
   [[nodiscard]] int start() override {
     if (gpu_count() == 0) throw std::runtime_error("no GPU is visible");
-    return selected_gpu() ? 1 : gpu_count();
+    return static_cast<int>(visible_gpus().size());
   }
 
   [[nodiscard]] std::unique_ptr<backend::Device> open(int index) override {
-    index = selected_gpu().value_or(index);
-    const int faulty =
-        parse_number<int>(setting("FAKE_GPU_FAULTY_INDEX")).value_or(gpu_count() - 1);
-    return std::make_unique<FakeGpu>(index, index == faulty ? setting("FAKE_GPU_FAULT") : "");
+    index = visible_gpus().at(index);
+    return std::make_unique<FakeGpu>(index, fault_of(index));
   }
 };
 
 }  // namespace
 }  // namespace preheat::kernels
 
-preheat::kernels::backend::Driver* preheat_driver_2() {
+preheat::kernels::backend::Driver* preheat_driver_3() {
   static preheat::kernels::FakeDriver driver;
   return &driver;
 }

@@ -46,6 +46,7 @@ class SlowedGpu final : public backend::Device {
   }
   [[nodiscard]] backend::KernelSet<float> fp32() override { return real_->fp32(); }
   [[nodiscard]] backend::KernelSet<double> fp64() override { return real_->fp64(); }
+  [[nodiscard]] probes::TensorKernels* tensor() override { return real_->tensor(); }
 
  private:
   std::unique_ptr<backend::Device> real_;
@@ -65,7 +66,7 @@ class SlowedDriver final : public backend::Driver {
 }  // namespace
 }  // namespace preheat::kernels
 
-preheat::kernels::backend::Driver* preheat_driver_2() {
+preheat::kernels::backend::Driver* preheat_driver_3() {
   static preheat::kernels::SlowedDriver driver;
   return &driver;
 }

@@ -56,7 +56,7 @@ def test_healthy_gpus_pass_and_the_pass_is_shown_stored_and_reused(gpu_node, gpu
     assert gpus.take_launches() == BOTH
     bandwidth = figure(verdict["findings"][0], "MEMORY_BANDWIDTH")
     assert (bandwidth["value"], bandwidth["basis"]) == (pytest.approx(3.09e12), "SIBLINGS")
-    assert len(verdict["findings"][0]["figures"]) == 5
+    assert len(verdict["findings"][0]["figures"]) == 11
 
     assert "2 GPUs passed at" in node.preheat("check").stdout
     assert gpus.take_launches() == []
