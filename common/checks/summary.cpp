@@ -4,6 +4,7 @@
 #include <map>
 #include <set>
 
+#include "common/checks/findings.h"
 #include "common/checks/quantities.h"
 #include "common/messages.h"
 #include "common/table.h"
@@ -107,6 +108,15 @@ std::string describe_checked(const v1::Verdict& verdict) {
   return join(parts, ", ");
 }
 
+/// "gpu_memory fault since 2026-03-01 14:05:09; next step: service; serial 1650124014249".
+std::string describe_fault(const v1::Fault& fault) {
+  auto text = fmt::format("{} fault since {}{}; next step: {}", name_of(fault.cause()),
+                          format_time(fault.first_seen_at()),
+                          fault.repeated() ? ", the node's second within a week" : "",
+                          checks::describe(fault.next_step()));
+  return fault.serial().empty() ? text : text + "; serial " + fault.serial();
+}
+
 }  // namespace
 
 std::string describe_outcome(v1::Outcome outcome) {
@@ -138,6 +148,10 @@ std::string summarize(const v1::Verdict& verdict) {
     for (const auto& cause : finding.causes()) {
       if (finding.reason().find(cause) != std::string::npos) continue;
       text += printable(fmt::format("{} {}: {}", node, finding.device(), cause)) + '\n';
+    }
+    for (const auto& fault : finding.faults()) {
+      text +=
+          printable(fmt::format("{} {}: {}", node, finding.device(), describe_fault(fault))) + '\n';
     }
   }
   if (verdict.outcome() != v1::PASS) return text;

@@ -18,7 +18,7 @@ namespace preheat {
 /// One line: the reason, or what passed.
 [[nodiscard]] std::string headline(const v1::Verdict& verdict);
 
-/// A table of the findings, and a line for each reason and cause.
+/// A table of the findings, and a line for each reason, cause and fault.
 [[nodiscard]] std::string summarize(const v1::Verdict& verdict);
 
 [[nodiscard]] ExitStatus verdict_exit_status(const v1::Verdict& verdict);

@@ -176,6 +176,9 @@ v1::Inventory read_amd_gpus(const fs::path& sysfs) {
     if (!node.is_gpu()) continue;
     auto& gpu = *inventory.add_gpus() = describe(node, nodes);
     gpu.set_driver(driver_version(sysfs));
+    const auto serial =
+        try_read_file(sysfs / "bus/pci/devices" / gpu.pci_address() / "serial_number");
+    gpu.set_serial(printable(trim(serial.value_or("")), 64));
   }
   return inventory;
 }

@@ -79,6 +79,7 @@ void add_slices(const Nvml& nvml, Nvml::Device device, const v1::Gpu& physical, 
 void add_gpu(const Nvml& nvml, Nvml::Device device, v1::Gpu gpu, v1::Inventory& inventory) {
   gpu.set_vendor(v1::NVIDIA);
   gpu.set_model(printable(nvml.text("nvmlDeviceGetName", device)));
+  gpu.set_serial(printable(nvml.text("nvmlDeviceGetSerial", device)));
   gpu.set_driver(nvml.text("nvmlSystemGetDriverVersion"));
   int major = 0;
   int minor = 0;

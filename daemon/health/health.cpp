@@ -71,7 +71,17 @@ std::vector<v1::Finding> Health::gather_findings(CheckOrder order, Deadline dead
   });
   findings.insert(findings.end(), scope.findings.begin(), scope.findings.end());
   merge_findings(findings, std::move(from_sources));
+  if (std::ranges::all_of(findings, &v1::Finding::reused)) return findings;
+  update_faults(std::ranges::any_of(findings, [](const v1::Finding& finding) {
+    return finding.outcome() == v1::PASS && !finding.reused() && !finding.has_component();
+  }));
+  records_.lock()->complete(findings);
   return findings;
+}
+
+bool Health::update_faults(bool has_passed) {
+  const HistoryUpdate update{timestamp_now(), has_passed, state_.stretch(repeat_period)};
+  return records_.lock()->update_faults(update);
 }
 
 v1::Verdict Health::check(const CheckOrder& order) {
@@ -146,6 +156,8 @@ std::vector<std::string> Health::reset_baseline(const std::string& gpus) {
     records_.lock()->forget(device);
     forgotten.push_back(device.name);
   }
+  records_.lock()->forget_failures();
+  update_faults(false);
   save();
   log_info("the baseline of {} was reset", join(forgotten, ", "));
   return forgotten;

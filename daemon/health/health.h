@@ -43,6 +43,7 @@ class Health {
  private:
   [[nodiscard]] GpuList gpu_list(const NodeInventory& inventory, std::uint32_t gres_count) const;
   [[nodiscard]] std::vector<v1::Finding> gather_findings(CheckOrder order, Deadline deadline);
+  bool update_faults(bool has_passed);
   void save();
 
   const Config& config_;

@@ -10,8 +10,9 @@
 namespace preheat::daemon::health {
 namespace {
 
-constexpr std::array outcomes{v1::PASS,    v1::SLOW, v1::WRONG_ANSWER,  v1::HUNG,
-                              v1::MISSING, v1::BUSY, v1::COULD_NOT_TELL};
+constexpr std::array outcomes{v1::PASS,           v1::SLOW,    v1::WRONG_ANSWER,
+                              v1::HUNG,           v1::MISSING, v1::BUSY,
+                              v1::COULD_NOT_TELL, v1::FAULTY,  v1::UNUSABLE};
 
 void collect_figure(const v1::Figure& figure, Labels labels, Scrape& scrape) {
   const auto* spec = checks::find_quantity(figure.quantity());
@@ -23,6 +24,16 @@ void collect_figure(const v1::Figure& figure, Labels labels, Scrape& scrape) {
   if (!figure.has_floor()) return;
   scrape.gauge("preheat_check_floor_" + unit, "The minimum rate that would have passed.",
                figure.floor(), labels);
+}
+
+void collect_fault(const v1::Fault& fault, Labels labels, Scrape& scrape) {
+  labels["cause"] = name_of(fault.cause());
+  scrape.gauge("preheat_fault_first_seen_timestamp_seconds", "Since when the fault has lasted.",
+               unix_seconds(fault.first_seen_at()), labels);
+  scrape.gauge("preheat_fault_repeated", "Whether the node had recovered less than a week before.",
+               fault.repeated() ? 1 : 0, labels);
+  labels["next_step"] = name_of(fault.next_step());
+  scrape.gauge("preheat_fault", "A confirmed fault that has not been cured.", 1, labels);
 }
 
 void collect_finding(const v1::Finding& finding, bool responds, Scrape& scrape) {
@@ -38,6 +49,7 @@ void collect_finding(const v1::Finding& finding, bool responds, Scrape& scrape) 
                finding.blame() == v1::HARDWARE ? 1 : 0, device);
   scrape.gauge("preheat_check_timestamp_seconds", "When the device was last checked.",
                unix_seconds(finding.found_at()), device);
+  for (const auto& fault : finding.faults()) collect_fault(fault, device, scrape);
   if (!responds) return;
   for (const auto& figure : finding.figures()) collect_figure(figure, device, scrape);
 }

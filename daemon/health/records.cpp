@@ -100,6 +100,9 @@ v1::Finding Records::record_measurement(const Device& device, v1::Finding findin
   const bool is_known = record_of(device) != nullptr;
   if (is_known && finding.outcome() == v1::BUSY) return finding;  // It says nothing new.
   auto& record = (*stored_.mutable_devices())[device.key()];
+  // A check that failed has not shown that a fault is cured.
+  const bool has_fault = is_known && record.last().blame() == v1::HARDWARE;
+  if (has_fault && finding.outcome() == v1::COULD_NOT_TELL) return finding;
   if (!is_known) {
     record.Clear();
     record.set_kind(device.kind());
@@ -169,7 +172,7 @@ void Records::retain_sources(const std::function<bool(const std::string&)>& exis
   }
 }
 
-std::vector<v1::Finding> Records::latest_findings() const {
+std::vector<v1::Finding> Records::merged_findings() const {
   std::vector<v1::Finding> findings;
   const auto add = [&](const std::string& key) {
     const auto found = stored_.devices().find(key);
@@ -187,7 +190,32 @@ std::vector<v1::Finding> Records::latest_findings() const {
   for (const auto& [source, record] : sources) {
     merge_findings(findings, {record.findings().begin(), record.findings().end()});
   }
+  std::ranges::for_each(findings, add_implied_fault);
   return findings;
+}
+
+std::vector<v1::Finding> Records::latest_findings() const {
+  auto findings = merged_findings();
+  complete(findings);
+  return findings;
+}
+
+bool Records::update_faults(const HistoryUpdate& update) {
+  const auto before = stored_.faults().SerializeAsString();
+  update_history(*stored_.mutable_faults(), merged_findings(), update);
+  return stored_.faults().SerializeAsString() != before;
+}
+
+void Records::complete(std::vector<v1::Finding>& findings) const {
+  const auto gpus = known_gpus();
+  for (auto& finding : findings) complete_faults(finding, stored_.faults(), gpus);
+}
+
+void Records::forget_failures() {
+  auto& history = *stored_.mutable_faults();
+  history.clear_recovered_at();
+  history.clear_repeated();
+  history.clear_is_failing();
 }
 
 void Records::forget(const Device& device) {

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "common/deadline.h"
+#include "daemon/health/faults.h"
 #include "daemon/health/gpu_list.h"
 #include "daemon/health/judge.h"
 
@@ -69,13 +70,22 @@ class Records {
   /// The latest finding on each device in the order of the GPU list, then on links and ports.
   [[nodiscard]] std::vector<v1::Finding> latest_findings() const;
 
+  /// Opens and closes faults by the latest findings. Returns whether that changed anything.
+  bool update_faults(const HistoryUpdate& update);
+  /// Fills in the first-seen times, the serial numbers and whether the node has failed before.
+  void complete(std::vector<v1::Finding>& findings) const;
+
   /// Forgets a device's baselines and findings. If it is missing, also that the node had it.
   void forget(const Device& device);
   void forget_source_findings() { stored_.clear_sources(); }
+  /// After a repair, the node's next fault is not a repeat.
+  void forget_failures();
 
  private:
   /// Null when there is none, or only one for a different kind of device.
   [[nodiscard]] const v1::DeviceRecord* record_of(const Device& device) const;
+  /// Before `complete`.
+  [[nodiscard]] std::vector<v1::Finding> merged_findings() const;
 
   v1::HealthRecords stored_;
   std::map<std::string, ReuseLimits> passes_;

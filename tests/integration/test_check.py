@@ -96,6 +96,33 @@ def test_a_gpu_that_is_15_percent_slower_is_measured_again_and_named(gpu_node, g
     assert node.status()["verdict"]["outcome"] == "SLOW"
 
 
+def test_a_fault_keeps_its_first_time_and_a_second_within_a_week_is_a_repeat(gpu_node, gpus):
+    node = gpu_node()
+
+    def fault():
+        (only,) = node.json("check", "--fresh", status=1)["findings"][1]["faults"]
+        return only
+
+    gpus.set(slow="1:40")
+    first = fault()
+    assert (first["cause"], first["next_step"], first["repeated"]) == ("GPU_SLOW", "WAIT", False)
+    assert first["serial"] == "1650124000001"
+    node.stop()
+    node.start()
+    assert fault()["first_seen_at"] == first["first_seen_at"]
+    assert node.metric("preheat_fault", device="GPU-fake-1", cause="gpu_slow") == 1
+
+    gpus.set()
+    node.preheat("check", "--deep")
+    assert node.metric("preheat_fault") is None
+    gpus.set(slow="1:40")
+    second = fault()
+    assert (second["next_step"], second["repeated"]) == ("SERVICE", True)
+    assert second["first_seen_at"] != first["first_seen_at"]
+    node.preheat("check", "--reset-baseline")
+    assert not fault()["repeated"]
+
+
 def test_history_survives_a_restart_until_the_baseline_is_reset(gpu_node, gpus):
     node = gpu_node()
     node.preheat("check")

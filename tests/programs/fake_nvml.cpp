@@ -3,8 +3,15 @@
 //
 //   driver VERSION       gpu UUID [KEY=VALUE...]       init STATUS|hang|crash
 //
-// Keys: status (of its handle), minor, slices (SMs:MiB,... with - for an empty slot), model,
-// processes, throttles (NVML's bits, in decimal), watts, lanes, uncorrected (ECC errors).
+// A GPU's keys:
+//   status (of its handle), minor, bus, model, slices (SMs:MiB,... with - for an empty slot)
+//   processes, first_pid, used (MiB), numa (the node that its memory is)
+//   throttles (NVML's bits, in decimal), brake_seconds, watts, lanes, replays
+//   uncorrected, corrected (ECC errors), remap_pending, remap_failed, sram_limit, unrepairable
+//   recovery (0 none, 1 reset, 2 reboot; without the key, the driver is too old to say)
+//   fabric (1 not started, 3 complete), fabric_health (1 healthy, 2 unhealthy, 3 limited)
+//   nvlinks (how many), nvlinks_down and nvlinks_slow (indices between commas), and the counters of
+//   link 0: nvlink_recoveries, nvlink_crc
 #include <dlfcn.h>
 #include <unistd.h>
 
@@ -13,6 +20,8 @@
 #include <deque>
 #include <fstream>
 #include <map>
+#include <optional>
+#include <span>
 #include <sstream>
 #include <string>
 #include <vector>
@@ -30,6 +39,10 @@ struct Device {
 
   [[nodiscard]] unsigned number(const std::string& key, unsigned fallback) const {
     return facts.contains(key) ? static_cast<unsigned>(std::stoul(facts.at(key))) : fallback;
+  }
+  [[nodiscard]] bool lists(const std::string& key, unsigned index) const {
+    return facts.contains(key) &&
+           ("," + facts.at(key) + ",").find("," + std::to_string(index) + ",") != std::string::npos;
   }
 };
 
@@ -86,6 +99,22 @@ int give_text(char* buffer, unsigned size, const std::string& text) {
   return Nvml::success;
 }
 
+std::optional<unsigned long long> field_of(const Device& device, Nvml::Field field, unsigned link) {
+  switch (field) {
+    case Nvml::recovery_action:
+      if (!device.facts.contains("recovery")) return std::nullopt;
+      return device.number("recovery", 0);
+    case Nvml::pcie_replays: return device.number("replays", 0);
+    case Nvml::power_brake_nanoseconds: return 1'000'000'000ULL * device.number("brake_seconds", 0);
+    case Nvml::nvlink_count: return device.number("nvlinks", 0);
+    case Nvml::nvlink_state: return device.lists("nvlinks_down", link) ? 0 : 1;
+    case Nvml::nvlink_speed: return device.lists("nvlinks_slow", link) ? 13281 : 26562;
+    case Nvml::nvlink_recoveries: return link == 0 ? device.number("nvlink_recoveries", 0) : 0;
+    case Nvml::nvlink_crc_errors: return link == 0 ? device.number("nvlink_crc", 0) : 0;
+    default: return std::nullopt;
+  }
+}
+
 }  // namespace
 
 // NOLINTBEGIN(readability-identifier-naming): NVML's own names.
@@ -122,14 +151,23 @@ int nvmlDeviceGetMinorNumber(Device* device, unsigned* minor) {
   return give(minor, device->number("minor", 0));
 }
 int nvmlDeviceGetPciInfo_v3(Device* device, Nvml::PciInfo* pci) {
-  return give(pci, {.bus = 0x10 + device->number("minor", 0)});
+  return give(pci, {.bus = device->number("bus", 0x10 + device->number("minor", 0))});
 }
 int nvmlDeviceGetCudaComputeCapability(Device* /*device*/, int* major, int* minor) {
   *major = 9;
   return give(minor, 0);
 }
-int nvmlDeviceGetMemoryInfo(Device* /*device*/, Nvml::Memory* memory) {
-  return give(memory, {81559ULL << 20, 81559ULL << 20, 0});
+int nvmlDeviceGetSerial(Device* device, char* buffer, unsigned size) {
+  return give_text(buffer, size, "165012400000" + std::to_string(device->number("minor", 0)));
+}
+int nvmlDeviceGetMemoryInfo(Device* device, Nvml::Memory* memory) {
+  const auto all = 81559ULL << 20;
+  const auto used = (0ULL + device->number("used", 0)) << 20;
+  return give(memory, {all, all - used, used});
+}
+int nvmlDeviceGetNumaNodeId(Device* device, unsigned* numa_node) {
+  if (!device->facts.contains("numa")) return Nvml::not_supported;
+  return give(numa_node, device->number("numa", 0));
 }
 int nvmlDeviceGetMaxClockInfo(Device* /*device*/, int domain, unsigned* megahertz) {
   return give(megahertz, domain == Nvml::memory_clock ? 2619U : 1980U);
@@ -160,9 +198,15 @@ int nvmlDeviceGetHandleByUUID(const char* uuid, Device** found) {
   }
   return Nvml::not_found;
 }
-int nvmlDeviceGetComputeRunningProcesses_v3(Device* device, unsigned* count, void* /*processes*/) {
+int nvmlDeviceGetComputeRunningProcesses_v3(Device* device, unsigned* count,
+                                            Nvml::ProcessInfo* processes) {
+  const unsigned room = *count;
   *count = device->number("processes", 0);
-  return *count > 0 ? Nvml::insufficient_size : Nvml::success;
+  if (*count > room) return Nvml::insufficient_size;
+  for (unsigned index = 0; index < *count; ++index) {
+    processes[index] = {.pid = device->number("first_pid", 5'000'000) + index};
+  }
+  return Nvml::success;
 }
 int nvmlDeviceGetCurrentClocksEventReasons(Device* device, unsigned long long* reasons) {
   return give(reasons, 0ULL + device->number("throttles", 0));
@@ -182,7 +226,32 @@ int nvmlDeviceGetMaxPcieLinkGeneration(Device* /*device*/, unsigned* generation)
 }
 int nvmlDeviceGetTotalEccErrors(Device* device, int kind, int /*since*/,
                                 unsigned long long* count) {
-  return give(count, kind == 1 ? device->number("uncorrected", 0) : 0ULL);
+  return give(count, 0ULL + device->number(kind == 1 ? "uncorrected" : "corrected", 0));
+}
+int nvmlDeviceGetRemappedRows(Device* device, unsigned* corrected, unsigned* uncorrected,
+                              unsigned* pending, unsigned* failed) {
+  *corrected = 0;
+  *uncorrected = *pending = device->number("remap_pending", 0);
+  return give(failed, device->number("remap_failed", 0));
+}
+int nvmlDeviceGetSramEccErrorStatus(Device* device, Nvml::SramErrors* errors) {
+  return give(&errors->threshold_exceeded, device->number("sram_limit", 0));
+}
+int nvmlDeviceGetUnrepairableMemoryFlag_v1(Device* device, unsigned* flag) {
+  return give(flag, device->number("unrepairable", 0));
+}
+int nvmlDeviceGetGpuFabricInfoV(Device* device, Nvml::FabricInfo* fabric) {
+  fabric->state = static_cast<unsigned char>(device->number("fabric", 0));
+  return give(&fabric->summary, static_cast<unsigned char>(device->number("fabric_health", 1)));
+}
+int nvmlDeviceGetFieldValues(Device* device, int count, Nvml::FieldValue* values) {
+  for (auto& value : std::span(values, static_cast<std::size_t>(count))) {
+    const auto number = field_of(*device, value.field, value.scope);
+    value.status = number ? Nvml::success : Nvml::not_supported;
+    value.type = 3;
+    value.bits = number.value_or(0);
+  }
+  return Nvml::success;
 }
 
 }  // extern "C"

@@ -34,6 +34,19 @@ TEST(Nvml, OurDeclarationsAreThoseOfItsHeader) {
   EXPECT_EQ(offsetof(Nvml::SliceAttributes, memory_mebibytes),
             offsetof(nvmlDeviceAttributes_t, memorySizeMB));
   EXPECT_EQ(sizeof(Nvml::SliceAttributes), sizeof(nvmlDeviceAttributes_t));
+  EXPECT_EQ(sizeof(Nvml::ProcessInfo), sizeof(nvmlProcessInfo_t));
+  EXPECT_EQ(sizeof(Nvml::FieldValue), sizeof(nvmlFieldValue_t));
+  EXPECT_EQ(offsetof(Nvml::FieldValue, status), offsetof(nvmlFieldValue_t, nvmlReturn));
+  EXPECT_EQ(Nvml::nvlink_state, NVML_FI_DEV_NVLINK_GET_STATE);
+#if NVML_API_VERSION >= 13
+  EXPECT_EQ(Nvml::version_of(sizeof(Nvml::SramErrors), 1), nvmlEccSramErrorStatus_v1);
+  EXPECT_EQ(Nvml::version_of(sizeof(Nvml::FabricInfo), 3), nvmlGpuFabricInfo_v3);
+  EXPECT_EQ(Nvml::version_of(offsetof(Nvml::FabricInfo, summary), 2), nvmlGpuFabricInfo_v2);
+  EXPECT_EQ(offsetof(Nvml::FabricInfo, state), offsetof(nvmlGpuFabricInfo_v3_t, state));
+  EXPECT_EQ(Nvml::recovery_action, NVML_FI_DEV_GET_GPU_RECOVERY_ACTION);
+  EXPECT_EQ(Nvml::power_brake_nanoseconds, NVML_FI_DEV_CLOCKS_EVENT_REASON_HW_POWER_BRAKE_SLOWDOWN);
+#endif
+  EXPECT_EQ(int{Nvml::reset_required}, NVML_ERROR_RESET_REQUIRED);
   EXPECT_EQ(int{Nvml::no_permission}, NVML_ERROR_NO_PERMISSION);
   EXPECT_EQ(int{Nvml::not_found}, NVML_ERROR_NOT_FOUND);
   EXPECT_EQ(int{Nvml::driver_not_loaded}, NVML_ERROR_DRIVER_NOT_LOADED);
