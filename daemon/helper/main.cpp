@@ -1,7 +1,6 @@
 // preheat-helper: preheatd's child for whatever can hang or belongs to a user.
 #include "common/error.h"
 #include "daemon/cache/agent/agent_main.h"
-#include "daemon/cache/store/store_worker.h"
 #include "daemon/helper/probe.h"
 
 int main(int count, char** arguments) {
@@ -12,8 +11,6 @@ int main(int count, char** arguments) {
       preheat::daemon::serve_probe(parent);
     } else if (role == "cache-agent") {
       preheat::daemon::cache::run_agent(parent);
-    } else if (role == "store-worker") {
-      preheat::daemon::cache::run_store_worker(parent);
     } else {
       preheat::fail(preheat::Fault::bad_input, "preheatd starts this program; see preheat --help");
     }

@@ -116,7 +116,7 @@ class Ordeal:
             whole_entries(self.node)
         finally:
             signal_all(frozen, signal.SIGCONT)
-        roles = ("cache-agent", "store-worker", "probe", "mpirun", "preheat-bench")
+        roles = ("cache-agent", "store-worker", "spawner", "probe", "mpirun", "preheat-bench")
         return next((role for role in roles if role in children[victim]), "other")
 
     def disturb(self, work):

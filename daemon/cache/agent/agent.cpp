@@ -39,7 +39,7 @@ Deadline time_at(std::int64_t nanoseconds) {
 
 }  // namespace
 
-Agent::Agent(internal::AgentSetup setup, Send send)
+Agent::Agent(internal::AgentSetup setup, Send send, WorkerSpawner* spawner)
     : setup_(std::move(setup)),
       send_(std::move(send)),
       state_(setup_, barrier_),
@@ -48,9 +48,9 @@ Agent::Agent(internal::AgentSetup setup, Send send)
   for (const auto& id : setup_.running_jobs()) barrier_.add_running(id);
   const auto on_error = [this](const std::exception& error) { send_error(0, error); };
   if (!setup_.gpu_files().empty()) gpu_watch_.emplace(loop_, state_, on_error);
-  if (!setup_.sharing().store().empty()) {
+  if (spawner != nullptr) {
     sharing_.emplace(
-        loop_, state_, [this] { note_change(200ms); }, on_error);
+        loop_, state_, *spawner, [this] { note_change(200ms); }, on_error);
   }
   loop_.post([this] { load(); });
 }

@@ -16,8 +16,8 @@ class Agent {
   /// Called from any thread.
   using Send = std::function<void(const internal::AgentReply&)>;
 
-  /// Returns at once; the caches are scanned in the background.
-  Agent(internal::AgentSetup setup, Send send);
+  /// Returns at once; the caches are scanned in the background. `spawner` is null without a store.
+  Agent(internal::AgentSetup setup, Send send, WorkerSpawner* spawner);
 
   /// Does not wait for the state's thread, which sends the reply.
   void accept(const internal::AgentRequest& request);

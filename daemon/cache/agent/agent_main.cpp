@@ -54,6 +54,10 @@ void run_agent(Channel& daemon) {
   internal::AgentSetup setup;
   if (!daemon.receive(setup)) return;
   drop_privileges(setup);
+  // Before the lock, which a worker that is stuck in the kernel must not keep. Without its spawner
+  // the agent ends, and the daemon starts another.
+  std::optional<WorkerSpawner> spawner;
+  if (!setup.sharing().store().empty()) spawner.emplace([&] { daemon.hang_up(); });
   const auto lock = lock_user_directory(setup.directory());
   std::mutex sending;
   const auto send = [&](const internal::AgentReply& reply) {
@@ -65,7 +69,7 @@ void run_agent(Channel& daemon) {
     }
   };
   // Workers may be waiting for the store, so the process ends without unwinding.
-  Agent agent(std::move(setup), send);
+  Agent agent(std::move(setup), send, spawner ? &*spawner : nullptr);
   _exit(run_program("preheat-helper", [&] {
     for (internal::AgentRequest request;;) {
       if (!daemon.is_readable(agent.release_overdue_jobs())) continue;

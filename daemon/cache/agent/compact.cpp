@@ -6,6 +6,7 @@ namespace {
 
 /// A node that was killed while compacting keeps the others from it for this long.
 constexpr std::chrono::minutes hint_lifetime(10);
+constexpr int max_pack_entries = 20'000;
 
 std::int64_t last_use_of(const Ledger& ledger, const v1::PackedEntry& entry) {
   const auto* local = ledger.find(entry.key());
@@ -22,36 +23,65 @@ std::vector<Selection> compaction_plan(const TransferContext& context, const Cat
 
 /// A pack is deleted only after it was read, and its live entries are on disk in a new pack. So any
 /// number of nodes may compact at once, and be killed at any moment.
-void merge(const TransferContext& context, const Catalog& catalog,
-           const std::vector<Selection>& plan, Transfer& moved) {
-  PackBuilder builder;
-  std::vector<std::string> finished;
-  const auto flush = [&] {
-    if (!builder.is_empty()) {
-      moved.set_bytes(moved.bytes() + context.catalogs.publish(context.store, catalog, builder));
-      moved.set_entries(moved.entries() + builder.manifest().entries_size());
-    }
-    builder = {};
-    context.store.remove(std::exchange(finished, {}));
-  };
-  for (const auto& [known, entries] : plan) {
+class Merge {
+ public:
+  Merge(const TransferContext& context, const Catalog& catalog, Transfer& moved)
+      : context_(context), catalog_(catalog), moved_(moved) {
+    body_.reserve(full_pack_bytes + large_entry_bytes);
+  }
+
+  void run(const std::vector<Selection>& plan) {
     // Packs without live entries come last: their entries' successors must be safe first.
-    const auto pack =
-        entries.empty() ? nullptr : context.catalogs.fetch(context.store, known->name);
-    if (!entries.empty() && !pack) return;
-    auto manifest = pack ? pack->manifest() : v1::PackManifest();
-    context.owner.call([&](AgentState& state) {
-      for (auto& entry : *manifest.mutable_entries())
+    for (const auto& selection : plan) {
+      const auto copy = [&](PackReader& pack) { copy_entries(selection, pack); };
+      if (!context_.catalogs.fetch(context_.store, *selection.pack, copy)) return;
+      finished_.push_back(selection.pack->name.name);
+    }
+    flush();
+  }
+
+ private:
+  void copy_entries(const Selection& selection, PackReader& pack) {
+    auto source = selection.pack->manifest;
+    context_.owner.call([&](AgentState& state) {
+      for (auto& entry : *source.mutable_entries())
         entry.set_used_at(last_use_of(state.cache.ledger(), entry));
     });
-    for (const int index : entries) {
-      builder.add(manifest.entries().at(index), pack->content(index));
-      if (builder.is_full()) flush();
+    for (const int index : selection.entries) {
+      const auto& entry = source.entries(index);
+      if (size_class(content_bytes(entry)) == SizeClass::large) {
+        v1::PackManifest alone;
+        *alone.add_entries() = entry;
+        write(alone, [&](const ByteSink& sink) { pack.copy_entry(index, sink); });
+        continue;
+      }
+      pack.copy_entry(index, [&](std::string_view piece) { body_ += piece; });
+      *manifest_.add_entries() = entry;
+      if (body_.size() >= full_pack_bytes || manifest_.entries_size() >= max_pack_entries) flush();
     }
-    finished.push_back(known->name.name);
   }
-  flush();
-}
+
+  void write(const v1::PackManifest& manifest, const PackContents& contents) {
+    moved_.set_bytes(moved_.bytes() +
+                     context_.catalogs.publish(context_.store, catalog_, manifest, contents));
+    moved_.set_entries(moved_.entries() + manifest.entries_size());
+  }
+
+  void flush() {
+    if (!manifest_.entries().empty()) write(manifest_, [&](const ByteSink& sink) { sink(body_); });
+    manifest_.Clear();
+    body_.clear();
+    context_.store.remove(std::exchange(finished_, {}));
+  }
+
+  const TransferContext& context_;
+  const Catalog& catalog_;
+  Transfer& moved_;
+  v1::PackManifest manifest_;
+  std::string body_;
+  /// The packs whose live entries are written, or in `body_`.
+  std::vector<std::string> finished_;
+};
 
 }  // namespace
 
@@ -70,7 +100,7 @@ void compact_store(const TransferContext& context, Transfer& moved) {
       catalog = refresh_catalog(context);
       const auto plan = compaction_plan(context, *catalog);
       if (plan.empty()) break;
-      merge(context, *catalog, plan, moved);
+      Merge(context, *catalog, moved).run(plan);
     }
   } catch (const Error&) {
     store.remove(hint);

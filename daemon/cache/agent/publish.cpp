@@ -1,4 +1,3 @@
-#include "daemon/cache/agent/stage.h"
 #include "daemon/cache/agent/transfers.h"
 #include "daemon/cache/model/publish_plan.h"
 
@@ -10,13 +9,16 @@ constexpr std::chrono::hours debris_lifetime(6);
 /// Entries are linked into the stage this many at a time, so that the state's thread stays free.
 constexpr std::size_t link_batch = 64;
 
+struct ChangedMeanwhile : std::exception {};
+
 /// Fills packs from the local entries, and tells the ledger what became of each.
 class Publication {
  public:
   Publication(const TransferContext& context, std::shared_ptr<const Catalog> catalog,
-              Transfer& moved)
+              SizeClass size, Transfer& moved)
       : context_(context),
         catalog_(std::move(catalog)),
+        size_(size),
         stage_(context.setup.directory()),
         moved_(moved) {}
 
@@ -26,7 +28,7 @@ class Publication {
     for (auto& candidate : candidates) {
       if (catalog_->listing().generation != generation) return;
       read(std::move(candidate));
-      if (pending_bytes_ >= full_pack_bytes) flush();
+      if (size_ == SizeClass::large || pending_bytes_ >= full_pack_bytes) flush();
     }
   }
 
@@ -37,23 +39,20 @@ class Publication {
       catalog_ = refresh_catalog(context_);
       if (catalog_->listing().generation != generation) pending_.clear();
     }
-    PackBuilder builder;
-    for (auto& [linked, before, files, packed] : pending_) {
-      if (assign_version(packed, before, catalog_->winner(linked.key))) builder.add(packed, files);
-      files.clear();
-    }
-    if (!builder.is_empty()) {
-      moved_.set_bytes(moved_.bytes() +
-                       context_.catalogs.publish(context_.store, *catalog_, builder));
-      moved_.set_entries(moved_.entries() + builder.manifest().entries_size());
+    pending_bytes_ = 0;
+    auto candidates = std::exchange(pending_, {});
+    try {
+      write(candidates);
+    } catch (const ChangedMeanwhile&) {
+      return;
     }
     context_.owner.call([&](AgentState& state) {
-      for (const auto& each : pending_)
+      for (const auto& each : candidates)
         state.cache.ledger().note_published(each.before, each.packed);
     });
-    pending_.clear();
-    pending_bytes_ = 0;
   }
+
+  [[nodiscard]] bool passed_over_other_size() const { return passed_over_other_size_; }
 
  private:
   struct Candidate {
@@ -64,6 +63,34 @@ class Publication {
     v1::PackedEntry packed;
   };
 
+  /// Writes a pack of those that add to the store.
+  void write(std::vector<Candidate>& candidates) {
+    v1::PackManifest manifest;
+    std::vector<const Candidate*> included;
+    for (auto& each : candidates) {
+      if (!assign_version(each.packed, each.before, catalog_->winner(each.linked.key))) continue;
+      *manifest.add_entries() = each.packed;
+      included.push_back(&each);
+    }
+    if (included.empty()) return;
+    const auto contents = [&](const ByteSink& sink) {
+      for (const auto* each : included) copy_content(*each, sink);
+    };
+    moved_.set_bytes(moved_.bytes() +
+                     context_.catalogs.publish(context_.store, *catalog_, manifest, contents));
+    moved_.set_entries(moved_.entries() + included.size());
+  }
+
+  /// A large entry is read a second time for this, while a job may be rewriting it.
+  void copy_content(const Candidate& candidate, const ByteSink& sink) const {
+    for (int index = 0; const auto& file : candidate.files) {
+      const auto content = file.content();
+      if (content.size() != candidate.packed.files(index++).size()) throw ChangedMeanwhile();
+      content.copy_to(sink);
+    }
+    if (size_ == SizeClass::large && !candidate.linked.is_unchanged()) throw ChangedMeanwhile();
+  }
+
   /// On the state's thread.
   std::vector<Candidate> link(AgentState& state, std::span<const std::string> keys) {
     std::vector<Candidate> candidates;
@@ -72,6 +99,13 @@ class Publication {
       state.cache.rescan_entry(key);
       const auto* record = state.cache.ledger().find(key);
       if (record == nullptr || !record->is_shared()) continue;
+      std::uint64_t bytes = 0;
+      for (const auto& member : state.cache.members_of(key))
+        bytes += member.role.scratch ? 0 : member.file.stamp.size;
+      if (size_class(bytes) != size_) {
+        passed_over_other_size_ = true;
+        continue;
+      }
       candidates.push_back({.linked = stage_.link(state.cache, key), .before = record->entry});
     }
     return candidates;
@@ -95,6 +129,8 @@ class Publication {
 
   const TransferContext& context_;
   std::shared_ptr<const Catalog> catalog_;
+  const SizeClass size_;
+  bool passed_over_other_size_ = false;
   Clock::time_point listed_at_ = Clock::now();
   Stage stage_;
   Transfer& moved_;
@@ -104,7 +140,7 @@ class Publication {
 
 }  // namespace
 
-void publish_entries(const TransferContext& context, bool verify, Transfer& moved) {
+bool publish_entries(const TransferContext& context, SizeClass size, bool verify, Transfer& moved) {
   auto catalog = refresh_catalog(context, verify);
   // First, since it may be these that fill the user's quota.
   context.store.remove(catalog->listing().obsolete);
@@ -113,13 +149,14 @@ void publish_entries(const TransferContext& context, bool verify, Transfer& move
     return plan_publishing(catalog.get(), state.cache.ledger(), state.tool_set,
                            state.setup.sharing().quota_bytes());
   });
-  if (keys.empty()) return;
-  Publication publication(context, std::move(catalog), moved);
+  if (keys.empty()) return false;
+  Publication publication(context, std::move(catalog), size, moved);
   for (std::size_t start = 0; start < keys.size(); start += link_batch) {
     publication.add(std::span(keys).subspan(start, std::min(link_batch, keys.size() - start)));
   }
   publication.flush();
   if (moved.entries() > 0) refresh_catalog(context);
+  return publication.passed_over_other_size();
 }
 
 }  // namespace preheat::daemon::cache

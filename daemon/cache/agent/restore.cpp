@@ -1,7 +1,6 @@
 #include <future>
 
 #include "daemon/cache/agent/eviction.h"
-#include "daemon/cache/agent/stage.h"
 #include "daemon/cache/agent/transfers.h"
 #include "daemon/cache/model/footprint.h"
 #include "daemon/cache/model/restore_plan.h"
@@ -11,37 +10,33 @@ namespace {
 
 /// One stream rarely fills the link to a network file system.
 constexpr std::size_t parallel_fetches = 4;
+/// Fewer, so that they leave the small entries most of that link.
+constexpr std::size_t parallel_large_fetches = 2;
 /// Entries are moved in this many at a time, so that the job's own events never wait long.
 constexpr std::size_t install_batch = 128;
 /// A generous guess at the time that moving one entry in takes.
 constexpr std::chrono::microseconds install_time(100);
 
-struct StagedEntry {
-  const v1::PackedEntry* entry;
-  std::string prefix;
-};
-
-/// Carries out one plan.
+/// Carries out one plan, for the entries of one size.
 class Restoration {
  public:
-  Restoration(const TransferContext& context, const Catalog& catalog, RestorePlan plan,
-              Transfer& moved)
+  Restoration(const TransferContext& context, std::shared_ptr<const Catalog> catalog,
+              RestorePlan plan, SizeClass size, Transfer& moved)
       : context_(context),
-        generation_(catalog.listing().generation),
-        plan_(std::move(plan)),
-        stage_(context.setup.directory()),
+        catalog_(std::move(catalog)),
+        packs_(std::move(size == SizeClass::small ? plan.packs : plan.large_packs)),
+        threads_(size == SizeClass::small ? parallel_fetches : parallel_large_fetches),
+        stage_(std::make_shared<Stage>(context.setup.directory())),
         moved_(moved),
-        deferred_(plan_.defers) {
-    for (const auto& [pack, entries] : plan_.packs) {
-      if (is_in_group(pack->manifest.entries(entries.front()))) ++group_packs_left_;
-    }
-  }
+        deferred_(plan.defers),
+        group_(std::move(plan.group)) {}
 
   void run() {
+    context_.owner.call([this](AgentState& state) { install_waiting(state); });
     std::vector<std::future<void>> others;
-    for (std::size_t count = 1; count < std::min(parallel_fetches, plan_.packs.size()); ++count) {
+    for (std::size_t count = 1; count < std::min(threads_, packs_.size()); ++count) {
       others.push_back(std::async(std::launch::async, [this] {
-        Store own(context_.setup.sharing(), context_.setup.uid());
+        auto own = context_.store.another();
         fetch_packs(own);
       }));
     }
@@ -53,46 +48,58 @@ class Restoration {
   [[nodiscard]] bool deferred() const { return deferred_; }
 
  private:
-  [[nodiscard]] bool is_in_group(const v1::PackedEntry& entry) const {
-    return arrives_together(*context_.tool_set.locate(entry.key()).tool);
-  }
-
   void fetch_packs(Store& store) {
-    for (std::size_t next = 0; (next = next_pack_++) < plan_.packs.size();) {
-      const auto& [known, entries] = plan_.packs[next];
-      const auto pack = context_.catalogs.fetch(store, known->name);
-      // The same name with other contents can only be a fault of the store's.
-      if (!pack || pack->manifest().SerializeAsString() != known->manifest.SerializeAsString()) {
-        missed_a_pack_ = true;
-        continue;
-      }
-      std::vector<StagedEntry> batch;
-      std::vector<StagedEntry> group;
-      const auto hand_over = [&](AgentState& state) { install(state, std::exchange(batch, {})); };
-      for (const int index : entries) {
-        const auto& entry = known->manifest.entries(index);
-        (is_in_group(entry) ? group : batch)
-            .push_back({&entry, stage_.unpack(entry, pack->content(index))});
-        if (batch.size() == install_batch) context_.owner.call(hand_over);
-      }
-      context_.owner.call([&, bytes = known->name.bytes](AgentState& state) {
-        moved_.set_bytes(moved_.bytes() + bytes);
-        if (!group.empty()) add_to_group(state, group);
-        hand_over(state);
-      });
+    for (std::size_t next = 0; (next = next_pack_++) < packs_.size();) {
+      const auto& selection = packs_[next];
+      const auto read = [&](PackReader& pack) { unpack(selection, pack); };
+      if (!context_.catalogs.fetch(store, *selection.pack, read)) missed_a_pack_ = true;
     }
   }
 
+  void unpack(const Selection& selection, PackReader& pack) {
+    std::vector<StagedEntry> batch;
+    const auto hand_over = [&](AgentState& state) { install(state, std::exchange(batch, {})); };
+    for (const int index : selection.entries) {
+      batch.push_back({catalog_, stage_, &selection.pack->manifest.entries(index),
+                       stage_->unpack(pack, index)});
+      if (batch.size() == install_batch) context_.owner.call(hand_over);
+    }
+    context_.owner.call([&](AgentState& state) {
+      moved_.set_bytes(moved_.bytes() + pack.fetched_bytes());
+      hand_over(state);
+      install_group(state);
+    });
+  }
+
   // The rest runs on the state's thread.
+
+  /// What an earlier restore has fetched is not fetched again.
+  void install_waiting(AgentState& state) {
+    std::vector<StagedEntry> ready;
+    for (auto& selection : packs_) {
+      std::erase_if(selection.entries, [&](int index) {
+        const auto& entry = selection.pack->manifest.entries(index);
+        if (!is_waiting(entry)) return false;
+        ready.push_back(std::move(context_.waiting.extract(entry.key()).mapped()));
+        return true;
+      });
+    }
+    std::erase_if(packs_, [](const Selection& selection) { return selection.entries.empty(); });
+    install(state, ready);
+    install_group(state);
+  }
 
   void install(AgentState& state, const std::vector<StagedEntry>& batch) {
     for (const auto& staged : batch) {
       if (!is_wanted(state, *staged.entry)) continue;
       const auto& key = staged.entry->key();
-      if (can_arrive_late(*staged.entry, *state.tool_set.locate(key).tool,
-                          state.cache.ledger().find(key))) {
+      const auto& tool = *state.tool_set.locate(key).tool;
+      if (arrives_together(tool)) {
+        context_.waiting[key] = staged;
+      } else if (can_arrive_late(*staged.entry, tool, state.cache.ledger().find(key))) {
         move_in(state, staged);
       } else if (!state.barrier.while_idle([&] { move_in(state, staged); })) {
+        context_.waiting[key] = staged;
         deferred_ = true;
       }
     }
@@ -100,21 +107,29 @@ class Restoration {
   }
 
   /// The group appears in one step or not at all. It is not begun when a job would wait for it.
-  void add_to_group(AgentState& state, const std::vector<StagedEntry>& more) {
-    group_.insert(group_.end(), more.begin(), more.end());
-    if (--group_packs_left_ > 0) return;
+  void install_group(AgentState& state) {
+    std::erase_if(group_, [&](const auto* entry) { return !is_wanted(state, *entry); });
+    const auto is_here = [&](const auto* entry) { return is_waiting(*entry); };
+    if (group_.empty() || !std::ranges::all_of(group_, is_here)) return;
+    const auto group = std::exchange(group_, {});
     const auto install_all = [&] {
-      for (const auto& staged : group_) {
-        if (is_wanted(state, *staged.entry)) move_in(state, staged);
-      }
+      for (const auto* entry : group)
+        move_in(state, context_.waiting.extract(entry->key()).mapped());
     };
-    const bool has_time = after(group_.size() * install_time) < state.barrier.next_start();
+    const bool has_time = after(group.size() * install_time) < state.barrier.next_start();
     if (!has_time || !state.barrier.while_idle(install_all)) deferred_ = true;
+    state.cache.empty_trash();
+  }
+
+  [[nodiscard]] bool is_waiting(const v1::PackedEntry& entry) const {
+    const auto found = context_.waiting.find(entry.key());
+    return found != context_.waiting.end() && version_of(*found->second.entry) == version_of(entry);
   }
 
   [[nodiscard]] bool is_wanted(const AgentState& state, const v1::PackedEntry& entry) const {
     const auto& ledger = state.cache.ledger();
-    return ledger.is_in_generation(generation_) && supersedes(entry, ledger.find(entry.key()));
+    return ledger.is_in_generation(catalog_->listing().generation) &&
+           supersedes(entry, ledger.find(entry.key()));
   }
 
   void move_in(AgentState& state, const StagedEntry& staged) {
@@ -126,38 +141,46 @@ class Restoration {
   }
 
   const TransferContext& context_;
-  const std::uint64_t generation_;
-  const RestorePlan plan_;
-  Stage stage_;
+  const std::shared_ptr<const Catalog> catalog_;
+  std::vector<Selection> packs_;
+  const std::size_t threads_;
+  const std::shared_ptr<Stage> stage_;
   std::atomic<bool> missed_a_pack_ = false;
   std::atomic<std::size_t> next_pack_ = 0;
   // While packs are being fetched, only the state's thread touches these.
   Transfer& moved_;
   bool deferred_;
-  std::vector<StagedEntry> group_;
-  std::size_t group_packs_left_ = 0;
+  std::vector<const v1::PackedEntry*> group_;
 };
 
-RestorePlan restore_plan(AgentState& state, const Catalog& catalog) {
+RestorePlan restore_plan(AgentState& state, const Catalog& catalog, WaitingEntries& waiting) {
   trim_cache(state);  // The listing may have told of a clear.
+  const auto& ledger = state.cache.ledger();
+  std::erase_if(waiting, [&](const auto& each) {
+    const auto* stored = catalog.winner(each.first);
+    return stored == nullptr || version_of(*stored) != version_of(*each.second.entry) ||
+           !supersedes(*stored, ledger.find(each.first));
+  });
   const auto room = minus(scaled(state.allowance, restore_target), state.cache.watcher().used());
-  return plan_restore(catalog, state.cache.ledger(), state.tool_set, room,
-                      state.barrier.jobs_running());
+  return plan_restore(catalog, ledger, state.tool_set, room, state.barrier.jobs_running());
 }
 
 }  // namespace
 
-bool restore_entries(const TransferContext& context, Transfer& moved) {
+Restored restore_entries(const TransferContext& context, SizeClass size, Transfer& moved) {
+  bool has_large = false;
   for (int attempt = 0; attempt < 4; ++attempt) {
     const auto catalog = refresh_catalog(context);
-    auto plan =
-        context.owner.call([&](AgentState& state) { return restore_plan(state, *catalog); });
-    if (plan.packs.empty()) return !plan.defers;
-    Restoration restoration(context, *catalog, std::move(plan), moved);
+    auto plan = context.owner.call(
+        [&](AgentState& state) { return restore_plan(state, *catalog, context.waiting); });
+    has_large = size == SizeClass::small && !plan.large_packs.empty();
+    if ((size == SizeClass::small ? plan.packs : plan.large_packs).empty())
+      return {!plan.defers, has_large};
+    Restoration restoration(context, catalog, std::move(plan), size, moved);
     restoration.run();
-    if (!restoration.missed_a_pack()) return !restoration.deferred();
+    if (!restoration.missed_a_pack()) return {!restoration.deferred(), has_large};
   }
-  return false;
+  return {false, has_large};
 }
 
 }  // namespace preheat::daemon::cache

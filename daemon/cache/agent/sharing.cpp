@@ -17,22 +17,25 @@ double random_fraction() { return static_cast<double>(random_number() >> 11) * 0
 
 }  // namespace
 
-Sharing::Sharing(EventLoop& loop, AgentState& state, std::function<void()> on_change,
-                 const EventLoop::ErrorHandler& on_error)
+Sharing::Sharing(EventLoop& loop, AgentState& state, WorkerSpawner& spawner,
+                 std::function<void()> on_change, const EventLoop::ErrorHandler& on_error)
     : loop_(loop),
       state_(state),
       on_change_(std::move(on_change)),
       workers_tool_set_(state.tool_set),
       catalogs_(private_directory(state.setup.directory()) / "manifests"),
-      restorer_{Store(state.setup.sharing(), state.setup.uid()), EventLoop(on_error)},
-      publisher_{Store(state.setup.sharing(), state.setup.uid()), EventLoop(on_error)},
+      access_{state.setup.sharing(), state.setup.uid(), spawner},
+      restorer_(access_, on_error),
+      large_restorer_(access_, on_error),
+      publisher_(access_, on_error),
+      large_publisher_(access_, on_error),
       publish_timer_(loop, [this] { request_publish(); }) {
   if (state.setup.store_hung()) hung_until_ = after(hung_time);
-  restorer_.thread.post([this] { restorer_.store.start_worker(); });  // It loads during the scan.
 }
 
 TransferContext Sharing::context_of(Lane& lane) {
-  return {state_.setup, workers_tool_set_, StateOwner(loop_, state_), catalogs_, lane.store};
+  return {state_.setup, workers_tool_set_, StateOwner(loop_, state_),
+          catalogs_,    lane.store,        waiting_};
 }
 
 Sharing::Outcome Sharing::run_transfer(const char* operation,
@@ -50,7 +53,7 @@ Sharing::Outcome Sharing::run_transfer(const char* operation,
   return outcome;
 }
 
-void Sharing::record(const Outcome& outcome) {
+void Sharing::record(const Outcome& outcome, Lane& lane) {
   const auto& [moved, failure] = outcome;
   auto& activity = state_.activity;
   const bool is_restore = moved.operation() == "restore";
@@ -59,9 +62,10 @@ void Sharing::record(const Outcome& outcome) {
   const auto abandoned = abandoned_children().ever;
   activity.set_abandoned_children(activity.abandoned_children() + abandoned -
                                   std::exchange(abandoned_reported_, abandoned));
+  if (moved.operation() == "publish") published_entries_ += moved.entries();
+  lane.failure = failure;
   // A store that is full can still be read, so reading it does not end a failure to write.
-  if (!is_restore) publish_failure_ = failure;
-  store_problem_ = failure.empty() ? publish_failure_ : failure;
+  store_problem_ = failure.empty() ? publish_failure() : failure;
 }
 
 void Sharing::restore(Deadline deadline, OnRestored done) {
@@ -99,17 +103,43 @@ void Sharing::start_restore() {
   restorer_.busy = true;
   on_change_();
   restorer_.thread.post([this, waiters, context = context_of(restorer_)] {
-    bool complete = true;
-    const auto outcome = run_transfer(
-        "restore", [&](Transfer& moved) { complete = restore_entries(context, moved); });
-    loop_.post([this, waiters, outcome, complete] {
+    Restored restored{.complete = true};
+    const auto outcome = run_transfer("restore", [&](Transfer& moved) {
+      restored = restore_entries(context, SizeClass::small, moved);
+    });
+    loop_.post([this, waiters, outcome, restored] {
       restorer_.busy = false;
-      restored_all_ = complete;
-      record(outcome);
+      restored_all_ = restored.complete;
+      record(outcome, restorer_);
       if (outcome.failure.empty()) hung_until_ = Deadline();
       on_change_();
       if (restorer_.wanted) start_restore();
-      for (const auto& done : waiters) done(complete);
+      if (restored.large_entries_missing) return restore_large_entries(waiters);
+      for (const auto& done : waiters) done(restored.complete);
+    });
+  });
+}
+
+void Sharing::restore_large_entries(const std::vector<OnRestored>& waiters) {
+  large_restorer_.wanted = large_restorer_.busy;
+  if (large_restorer_.busy) {
+    // An earlier job has waited for them in vain.
+    for (const auto& done : waiters) done(false);
+    return;
+  }
+  large_restorer_.busy = true;
+  large_restorer_.thread.post([this, waiters, context = context_of(large_restorer_)] {
+    bool complete = true;
+    const auto outcome = run_transfer("restore", [&](Transfer& moved) {
+      complete = restore_entries(context, SizeClass::large, moved).complete;
+    });
+    loop_.post([this, waiters, outcome, complete] {
+      large_restorer_.busy = false;
+      restored_all_ = restored_all_ && complete;
+      record(outcome, large_restorer_);
+      on_change_();
+      if (large_restorer_.wanted && !paused_) restore_large_entries({});
+      for (const auto& done : waiters) done(restored_all_);
     });
   });
 }
@@ -121,7 +151,16 @@ void Sharing::publish_soon() {
 }
 
 void Sharing::sync(OnSynced done) {
-  sync_waiters_.push_back(std::move(done));
+  // It also gets the credit for a run that has begun.
+  sync_waiters_.emplace_back([this, done = std::move(done), before = published_entries_] {
+    internal::AgentReply reply;
+    reply.set_published_entries(published_entries_ - before);
+    reply.set_error(paused_ ? "sharing is disabled; see preheat enable" : publish_failure());
+    reply.set_withheld_entries(std::ranges::count_if(
+        state_.cache.ledger().records(),
+        [](const auto& each) { return each.second.is_shared() && each.second.entry.withheld(); }));
+    done(std::move(reply));
+  });
   request_publish();
 }
 
@@ -134,44 +173,61 @@ void Sharing::start_publish() {
   publisher_.wanted = false;
   auto waiters = std::exchange(sync_waiters_, {});
   state_.catch_up();
-  if (paused_ || (waiters.empty() && count_unpublished() == 0)) return finish_publish(0, waiters);
+  if (paused_ || (waiters.empty() && count_unpublished() == 0)) return finish_publish(waiters);
   publisher_.busy = true;
   on_change_();
   publisher_.thread.post([this, waiters, context = context_of(publisher_)] {
+    bool has_large = false;
     const auto published = run_transfer("publish", [&](Transfer& moved) {
-      publish_entries(context, /*verify=*/!waiters.empty(), moved);
+      has_large = publish_entries(context, SizeClass::small, /*verify=*/!waiters.empty(), moved);
     });
-    loop_.post([this, published] { record(published); });
-    if (published.failure.empty()) {
-      const auto compacted =
-          run_transfer("compact", [&](Transfer& moved) { compact_store(context, moved); });
-      loop_.post([this, compacted] { record(compacted); });
-    }
-    loop_.post([this, waiters, entries = published.moved.entries()] {
+    loop_.post([this, waiters, published, has_large] {
       publisher_.busy = false;
       earliest_publish_ = after(interval() / 6);
+      record(published, publisher_);
       on_change_();
-      finish_publish(entries, waiters);
+      if (published.failure.empty()) {
+        large_sync_waiters_.insert(large_sync_waiters_.end(), waiters.begin(), waiters.end());
+        has_large_to_publish_ = has_large_to_publish_ || has_large;
+        large_publisher_.wanted = true;
+        if (!large_publisher_.busy) start_large_publish();
+      }
+      finish_publish(published.failure.empty() ? PublishWaiters() : waiters);
+      if (publisher_.wanted) start_publish();
     });
   });
 }
 
-void Sharing::finish_publish(std::uint64_t entries, const std::vector<OnSynced>& waiters) {
-  internal::AgentReply reply;
-  reply.set_published_entries(published_for_sync_ + entries);
-  // A sync that came during this run also gets the credit for it.
-  published_for_sync_ = sync_waiters_.empty() ? 0 : entries;
-  reply.set_error(paused_ ? "sharing is disabled; see preheat enable" : publish_failure_);
-  reply.set_withheld_entries(std::ranges::count_if(
-      state_.cache.ledger().records(),
-      [](const auto& each) { return each.second.is_shared() && each.second.entry.withheld(); }));
+void Sharing::start_large_publish() {
+  large_publisher_.wanted = false;
+  large_publisher_.busy = true;
+  large_publisher_.thread.post([this, waiters = std::exchange(large_sync_waiters_, {}),
+                                has_large = std::exchange(has_large_to_publish_, false),
+                                context = context_of(large_publisher_)] {
+    std::vector outcomes{run_transfer("publish", [&](Transfer& moved) {
+      if (has_large) publish_entries(context, SizeClass::large, /*verify=*/false, moved);
+    })};
+    if (outcomes.front().failure.empty()) {
+      outcomes.push_back(
+          run_transfer("compact", [&](Transfer& moved) { compact_store(context, moved); }));
+    }
+    loop_.post([this, waiters, outcomes] {
+      large_publisher_.busy = false;
+      for (const auto& outcome : outcomes) record(outcome, large_publisher_);
+      on_change_();
+      if (large_publisher_.wanted) start_large_publish();
+      for (const auto& done : waiters) done();
+    });
+  });
+}
+
+void Sharing::finish_publish(const PublishWaiters& waiters) {
   const bool has_jobs = !state_.jobs.all().empty();
   if (!has_jobs && !restored_all_) request_restore();
   if (has_jobs || count_unpublished() > 0) {
     publish_timer_.request(after(interval() * (0.5 + random_fraction())));
   }
-  if (publisher_.wanted) start_publish();
-  for (const auto& done : waiters) done(reply);
+  for (const auto& done : waiters) done();
 }
 
 std::uint64_t Sharing::count_unpublished() const {
@@ -185,7 +241,8 @@ std::uint64_t Sharing::count_unpublished() const {
 
 void Sharing::describe(v1::CacheUsage& usage) const {
   usage.set_unpublished_entries(count_unpublished());
-  usage.set_transferring(restorer_.busy || publisher_.busy || abandoned_children().still_stuck > 0);
+  usage.set_transferring(restorer_.busy || large_restorer_.busy || publisher_.busy ||
+                         large_publisher_.busy || abandoned_children().still_stuck > 0);
   usage.set_store_hung(hung_until_ != Deadline());
   usage.set_store_problem(store_problem_);
 }

@@ -1,5 +1,5 @@
-/// Decides when an agent restores and publishes. Each has a worker thread and a store worker of its
-/// own, so that a job's start never waits behind a long upload.
+/// Decides when an agent restores and publishes. Both have a lane for small entries and one for
+/// large ones, so that nothing waits behind a long transfer.
 #pragma once
 
 #include <functional>
@@ -19,8 +19,8 @@ class Sharing {
   using OnSynced = std::function<void(internal::AgentReply)>;
 
   /// `on_change` is called before and after each transfer.
-  Sharing(EventLoop& loop, AgentState& state, std::function<void()> on_change,
-          const EventLoop::ErrorHandler& on_error);
+  Sharing(EventLoop& loop, AgentState& state, WorkerSpawner& spawner,
+          std::function<void()> on_change, const EventLoop::ErrorHandler& on_error);
 
   /// For a job's start. `done` is called once, by the deadline; what is missing then follows.
   void restore(Deadline deadline, OnRestored done);
@@ -44,22 +44,34 @@ class Sharing {
   };
   /// A worker thread with its connection to the store. Requests during a run share the next one.
   struct Lane {
+    Lane(StoreAccess& access, const EventLoop::ErrorHandler& on_error)
+        : store(access), thread(on_error) {}
+
     Store store;
     EventLoop thread;
     bool busy = false;
     bool wanted = false;
+    /// Of its last run.
+    std::string failure;
   };
+  using PublishWaiters = std::vector<std::function<void()>>;
 
   /// On a worker's thread: times the work, and catches its failure.
   static Outcome run_transfer(const char* operation, const std::function<void(Transfer&)>& work);
   [[nodiscard]] TransferContext context_of(Lane& lane);
-  void record(const Outcome& outcome);
+  void record(const Outcome& outcome, Lane& lane);
+  [[nodiscard]] const std::string& publish_failure() const {
+    return publisher_.failure.empty() ? large_publisher_.failure : publisher_.failure;
+  }
 
   void request_restore();
   void start_restore();
+  void restore_large_entries(const std::vector<OnRestored>& waiters);
   void request_publish();
   void start_publish();
-  void finish_publish(std::uint64_t entries, const std::vector<OnSynced>& waiters);
+  /// Publishes the large entries, if there are any, and compacts.
+  void start_large_publish();
+  void finish_publish(const PublishWaiters& waiters);
 
   [[nodiscard]] std::uint64_t count_unpublished() const;
   [[nodiscard]] Seconds interval() const {
@@ -71,21 +83,25 @@ class Sharing {
   std::function<void()> on_change_;
   const ToolSet workers_tool_set_;
   CatalogCache catalogs_;
+  StoreAccess access_;
+  WaitingEntries waiting_;
   Lane restorer_;
+  Lane large_restorer_;
   Lane publisher_;
+  Lane large_publisher_;
   Timer publish_timer_;
-  /// These wait for the next run.
+  /// These wait for the next run of their lane.
   std::vector<OnRestored> restore_waiters_;
-  std::vector<OnSynced> sync_waiters_;
+  PublishWaiters sync_waiters_;
+  PublishWaiters large_sync_waiters_;
+  bool has_large_to_publish_ = false;
   bool paused_ = false;
   bool restored_all_ = true;
   /// Until then the store counts as hung, and jobs do not wait for it.
   Deadline hung_until_;
   Deadline earliest_publish_;
-  /// Entries that were published since the first of the present syncs began.
-  std::uint64_t published_for_sync_ = 0;
+  std::uint64_t published_entries_ = 0;
   std::uint64_t abandoned_reported_ = 0;
-  std::string publish_failure_;
   std::string store_problem_;
 };
 

@@ -8,7 +8,7 @@
 
 #include "common/scratch_directory.h"
 #include "daemon/cache/agent/local_cache.h"
-#include "preheat/v1/pack.pb.h"
+#include "daemon/cache/store/pack_reader.h"
 
 namespace preheat::daemon::cache {
 
@@ -22,20 +22,25 @@ struct LinkedEntry {
   };
   std::string key;
   std::vector<File> files;
+
+  /// Whether the files that a large entry has left in the stage are as they were when linked.
+  [[nodiscard]] bool is_unchanged() const;
 };
 
 class Stage {
  public:
   explicit Stage(const fs::path& user_directory);
 
-  /// Writes an entry's files out, and returns the prefix that LocalCache::install() wants.
-  [[nodiscard]] std::string unpack(const v1::PackedEntry& entry, std::string_view content);
+  /// Writes the files of a pack's entry out, and returns the prefix that LocalCache::install()
+  /// wants.
+  [[nodiscard]] std::string unpack(PackReader& pack, int index);
 
   /// Without files when they could not all be linked.
   [[nodiscard]] LinkedEntry link(const LocalCache& cache, const std::string& key);
 
   enum class Outcome { complete, incomplete, cannot_be_packed, changed_meanwhile };
-  /// Reads the files, databases as consistent snapshots, and removes the links.
+  /// Reads the files, and removes the links. A large entry's files stay in the stage instead, as do
+  /// the consistent snapshots that are taken of databases.
   [[nodiscard]] Outcome read(const LinkedEntry& entry, const ToolSet& tool_set,
                              std::vector<EntryFile>& files);
 

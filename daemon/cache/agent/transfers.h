@@ -3,12 +3,27 @@
 /// still tells how far it got.
 #pragma once
 
+#include <map>
+#include <memory>
+
 #include "daemon/cache/agent/agent_state.h"
+#include "daemon/cache/agent/stage.h"
 #include "daemon/cache/store/catalog_cache.h"
 
 namespace preheat::daemon::cache {
 
 using Transfer = internal::CacheActivity::Transfer;
+
+/// An entry that has been fetched, and is ready to be moved in.
+struct StagedEntry {
+  /// These two keep the next two valid.
+  std::shared_ptr<const Catalog> catalog;
+  std::shared_ptr<Stage> stage;
+  const v1::PackedEntry* entry = nullptr;
+  std::string prefix;
+};
+/// By key: those that must not appear under a running job, and so wait for a later restore.
+using WaitingEntries = std::map<std::string, StagedEntry>;
 
 /// What a worker has to work with.
 struct TransferContext {
@@ -18,17 +33,25 @@ struct TransferContext {
   StateOwner owner;
   CatalogCache& catalogs;
   Store& store;
+  /// For the state's thread alone.
+  WaitingEntries& waiting;
 };
 
 /// Lists the store, and brings it and the ledger to the user's last clear. With nothing new, that
 /// costs the store one listing. `verify` reads every pack's manifest again.
 std::shared_ptr<const Catalog> refresh_catalog(const TransferContext& context, bool verify = false);
 
-/// Fetches what the node lacks. False when something has to wait until no job is running.
-bool restore_entries(const TransferContext& context, Transfer& moved);
+struct Restored {
+  /// False when something has to wait until no job is running.
+  bool complete = false;
+  bool large_entries_missing = false;
+};
+/// Fetches the entries of one size that the node lacks.
+Restored restore_entries(const TransferContext& context, SizeClass size, Transfer& moved);
 
-/// Packs every complete entry that the store lacks.
-void publish_entries(const TransferContext& context, bool verify, Transfer& moved);
+/// Packs every complete entry of one size that the store lacks. Says whether it passed over any of
+/// the other size.
+bool publish_entries(const TransferContext& context, SizeClass size, bool verify, Transfer& moved);
 
 /// Merges packs, if the latest catalog calls for it.
 void compact_store(const TransferContext& context, Transfer& moved);

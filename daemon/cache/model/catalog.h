@@ -15,6 +15,9 @@ namespace preheat::daemon::cache {
 
 /// A pack is closed once its contents reach this, so it is a unit that fits in memory.
 constexpr std::uint64_t full_pack_bytes = 32 * mebibyte;
+/// An entry of this size is never held in memory. It gets a pack of its own, and moves on threads
+/// of its own, so that it holds up no other entry.
+constexpr std::uint64_t large_entry_bytes = 16 * mebibyte;
 /// A larger entry stays local.
 constexpr std::uint64_t largest_entry_bytes = 512 * mebibyte;
 
@@ -24,6 +27,11 @@ constexpr std::uint64_t largest_entry_bytes = 512 * mebibyte;
                     entry.content_digest());
 }
 [[nodiscard]] std::uint64_t content_bytes(const v1::PackedEntry& entry);
+
+enum class SizeClass { small, large };
+[[nodiscard]] inline SizeClass size_class(std::uint64_t bytes) {
+  return bytes < large_entry_bytes ? SizeClass::small : SizeClass::large;
+}
 
 struct PackName {
   std::string name;
@@ -46,6 +54,7 @@ struct Listing {
 struct KnownPack {
   PackName name;
   v1::PackManifest manifest;
+  std::uint64_t body_offset = 0;
 };
 
 /// Never changes once it is made, so threads share it without a lock.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <unordered_map>
 
 namespace preheat::daemon::cache {
 namespace {
@@ -50,6 +51,19 @@ Catalog::Packs packs_to_merge(const Catalog& catalog, bool over_quota, const Sto
   return small.size() > max_small_packs ? small : Catalog::Packs();
 }
 
+/// How many of the catalog's packs hold each key.
+std::unordered_map<std::string_view, int> count_copies(const Catalog& catalog) {
+  std::unordered_map<std::string_view, int> copies;
+  for (const auto& pack : catalog.packs()) {
+    for (const auto& entry : pack->manifest.entries()) ++copies[entry.key()];
+  }
+  return copies;
+}
+
+bool holds_one_large_entry(const KnownPack& pack) {
+  return pack.manifest.entries_size() == 1 && size_class(unpacked_bytes(pack)) == SizeClass::large;
+}
+
 }  // namespace
 
 std::vector<Selection> plan_compaction(const Catalog& catalog, std::uint64_t quota_bytes,
@@ -58,6 +72,9 @@ std::vector<Selection> plan_compaction(const Catalog& catalog, std::uint64_t quo
   const auto allowance = catalog.allowance(quota_bytes);
   const bool over_quota = catalog.stored_bytes() > allowance;
   const Catalog inputs(catalog.platform(), {}, packs_to_merge(catalog, over_quota, sizes));
+
+  if (inputs.packs().empty()) return {};
+  const auto copies = count_copies(catalog);
 
   // An entry is dropped only for a higher version elsewhere. Were it dropped for an equal one, two
   // compactors could each count on the copy that the other is deleting.
@@ -79,6 +96,11 @@ std::vector<Selection> plan_compaction(const Catalog& catalog, std::uint64_t quo
     if (std::ranges::find(plan, pack.get(), &Selection::pack) == plan.end())
       plan.push_back({pack.get(), {}});
   }
+  // Copying it would gain nothing. With another copy about, some compactor may count on that one.
+  std::erase_if(plan, [&](const Selection& selection) {
+    return !selection.entries.empty() && holds_one_large_entry(*selection.pack) &&
+           copies.at(selection.pack->manifest.entries(0).key()) == 1;
+  });
   return plan;
 }
 

@@ -2,8 +2,7 @@
 /// content can say.
 #pragma once
 
-#include <string_view>
-
+#include "daemon/cache/model/file_content.h"
 #include "preheat/internal/tool.pb.h"
 
 namespace preheat::daemon::cache {
@@ -11,6 +10,6 @@ namespace preheat::daemon::cache {
 using Format = internal::Tool::Format;
 
 /// True for a file without a format.
-[[nodiscard]] bool is_complete(Format format, std::string_view bytes);
+[[nodiscard]] bool is_complete(Format format, const FileContent& content);
 
 }  // namespace preheat::daemon::cache

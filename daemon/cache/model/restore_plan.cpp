@@ -68,10 +68,16 @@ RestorePlan plan_restore(const Catalog& catalog, const Ledger& ledger, const Too
     if (fits) room = minus(room, needed);
     return !fits;
   });
-  std::stable_partition(wanted.begin(), wanted.end(), [&](const Catalog::StoredEntry& stored) {
+  const auto others = std::ranges::stable_partition(wanted, [&](const auto& stored) {
     return arrives_together(*tool_set.locate(stored.entry().key()).tool);
   });
-  plan.packs = group_by_pack(wanted);
+  for (const auto& stored : std::span(wanted.begin(), others.begin()))
+    plan.group.push_back(&stored.entry());
+  const auto large = std::ranges::stable_partition(wanted, [](const auto& stored) {
+    return size_class(content_bytes(stored.entry())) == SizeClass::small;
+  });
+  plan.packs = group_by_pack({wanted.begin(), large.begin()});
+  plan.large_packs = group_by_pack({large.begin(), large.end()});
   return plan;
 }
 

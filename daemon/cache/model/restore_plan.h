@@ -23,6 +23,10 @@ namespace preheat::daemon::cache {
 struct RestorePlan {
   /// Packs with entries that arrive together come first, and then the most recently used.
   std::vector<Selection> packs;
+  /// The same for the large entries, which follow.
+  std::vector<Selection> large_packs;
+  /// The entries, in both, that arrive together.
+  std::vector<const v1::PackedEntry*> group;
   /// Something is wanted that has to wait until no job is running.
   bool defers = false;
 };

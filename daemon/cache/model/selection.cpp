@@ -16,7 +16,7 @@ void sort_newest_first(std::vector<Catalog::StoredEntry>& entries, const LastUse
   std::ranges::transform(dated, entries.begin(), [](const auto& each) { return each.second; });
 }
 
-std::vector<Selection> group_by_pack(const std::vector<Catalog::StoredEntry>& entries) {
+std::vector<Selection> group_by_pack(std::span<const Catalog::StoredEntry> entries) {
   std::vector<Selection> packs;
   std::map<const KnownPack*, std::size_t> positions;
   for (const auto& [pack, index] : entries) {
@@ -24,6 +24,7 @@ std::vector<Selection> group_by_pack(const std::vector<Catalog::StoredEntry>& en
     if (is_new) packs.push_back({pack, {}});
     packs[position->second].entries.push_back(index);
   }
+  for (auto& selection : packs) std::ranges::sort(selection.entries);
   return packs;
 }
 

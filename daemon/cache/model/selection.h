@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <span>
 #include <vector>
 
 #include "daemon/cache/model/catalog.h"
@@ -19,8 +20,7 @@ using LastUse = std::function<std::int64_t(const v1::PackedEntry&)>;
 
 void sort_newest_first(std::vector<Catalog::StoredEntry>& entries, const LastUse& last_use);
 
-/// Packs come in the order in which they first appear.
-[[nodiscard]] std::vector<Selection> group_by_pack(
-    const std::vector<Catalog::StoredEntry>& entries);
+/// Packs come in the order in which they first appear, and entries in the order of their pack.
+[[nodiscard]] std::vector<Selection> group_by_pack(std::span<const Catalog::StoredEntry> entries);
 
 }  // namespace preheat::daemon::cache

@@ -48,7 +48,7 @@ bool ToolRules::is_complete_entry(const std::string& key, std::span<const EntryF
     return false;
   }
   return std::ranges::all_of(files, [&](const EntryFile& file) {
-    return is_complete(format_of(key + file.suffix), file.bytes);
+    return is_complete(format_of(key + file.suffix), file.content());
   });
 }
 

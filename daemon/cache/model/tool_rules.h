@@ -28,6 +28,12 @@ struct EntryFile {
   std::string bytes;
   std::int64_t modified_nanoseconds = 0;
   bool executable = false;
+  /// In a large entry: where the file is, in place of `bytes`.
+  fs::path path{};
+
+  [[nodiscard]] FileContent content() const {
+    return path.empty() ? FileContent(std::string_view(bytes)) : FileContent(path);
+  }
 };
 
 /// Paths and keys are relative to the tool's directory.

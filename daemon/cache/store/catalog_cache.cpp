@@ -10,6 +10,8 @@ constexpr std::uint64_t usual_head_bytes = 64 * kibibyte;
 /// Enough for a million files. A store that claims more must not take the node's memory.
 constexpr std::size_t max_manifest_bytes = 128 * mebibyte;
 
+struct PackVanished : std::exception {};
+
 }  // namespace
 
 void CatalogCache::guard(Store& store, const PackName& pack, const std::function<void()>& read) {
@@ -30,7 +32,8 @@ void CatalogCache::guard(Store& store, const PackName& pack, const std::function
 
 std::shared_ptr<const KnownPack> CatalogCache::remember(const PackName& pack,
                                                         std::string_view head) {
-  auto known = std::make_shared<const KnownPack>(KnownPack{pack, read_manifest(head, pack.bytes)});
+  auto known = std::make_shared<const KnownPack>(
+      KnownPack{pack, read_manifest(head, pack.bytes), head_length(head)});
   const auto memory = memory_.lock();
   std::size_t bytes = known->manifest.ByteSizeLong();
   for (const auto& [name, other] : memory->packs)
@@ -65,8 +68,8 @@ std::shared_ptr<const KnownPack> CatalogCache::look_up(Store& store, const PackN
   }
   std::shared_ptr<const KnownPack> known;
   guard(store, pack, [&] {
-    auto head = store.read(pack, usual_head_bytes);
-    if (head && head_length(*head) > head->size()) head = store.read(pack, head_length(*head));
+    auto head = store.read(pack, 0, usual_head_bytes);
+    if (head && head_length(*head) > head->size()) head = store.read(pack, 0, head_length(*head));
     if (head) known = remember(pack, *head);
   });
   return known;
@@ -102,22 +105,39 @@ CatalogCache::Loaded CatalogCache::load(Store& store, Listing listing, const std
           is_stale};
 }
 
-std::unique_ptr<OpenPack> CatalogCache::fetch(Store& store, const PackName& pack) {
-  std::unique_ptr<OpenPack> opened;
-  guard(store, pack, [&] {
-    if (const auto bytes = store.read(pack, pack.bytes))
-      opened = std::make_unique<OpenPack>(*bytes);
+bool CatalogCache::fetch(Store& store, const KnownPack& pack,
+                         const std::function<void(PackReader&)>& read) {
+  PackReader reader(pack, [&](std::uint64_t offset) {
+    auto part = store.read(pack.name, offset, store_part_bytes);
+    if (!part) throw PackVanished();
+    return std::move(*part);
   });
-  return opened;
+  bool complete = false;
+  try {
+    guard(store, pack.name, [&] {
+      read(reader);
+      complete = true;
+    });
+  } catch (const PackVanished&) {
+    return false;
+  }
+  return complete;
 }
 
 std::uint64_t CatalogCache::publish(Store& store, const Catalog& catalog,
-                                    const PackBuilder& builder) {
-  auto bytes = builder.build();
-  const auto pack = new_pack_name(catalog.platform(), catalog.listing().generation, bytes.size());
-  const auto head = bytes.substr(0, head_length(bytes));
-  store.write(pack, std::move(bytes));
-  remember(pack, head);
+                                    const v1::PackManifest& manifest,
+                                    const PackContents& contents) {
+  Store::Draft draft(store);
+  const auto written =
+      write_pack(manifest, contents, [&](std::string_view bytes) { draft.append(bytes); });
+  const auto pack = new_pack_name(catalog.platform(), catalog.listing().generation, draft.size());
+  draft.commit(pack.name, written.header);
+  try {
+    remember(pack, written.header + written.manifest);
+  } catch (const Error& error) {
+    // Compaction writes while it reads, and the pack that it reads is not to blame.
+    fail(Fault::unavailable, "cannot use the new pack: {}", error.what());
+  }
   return pack.bytes;
 }
 

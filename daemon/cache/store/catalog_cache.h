@@ -6,7 +6,7 @@
 #include <set>
 
 #include "common/guarded.h"
-#include "daemon/cache/store/pack.h"
+#include "daemon/cache/store/pack_reader.h"
 #include "daemon/cache/store/store.h"
 
 namespace preheat::daemon::cache {
@@ -27,10 +27,13 @@ class CatalogCache {
   [[nodiscard]] Loaded load(Store& store, Listing listing, const std::string& platform,
                             bool verify);
 
-  /// Null when the pack has vanished, or is damaged or foreign; the catalog is then out of date.
-  [[nodiscard]] std::unique_ptr<OpenPack> fetch(Store& store, const PackName& pack);
-  /// Writes a pack, and returns its size.
-  std::uint64_t publish(Store& store, const Catalog& catalog, const PackBuilder& builder);
+  /// Gives `read` the pack. False when that has vanished, or is damaged or foreign; the catalog is
+  /// then out of date.
+  [[nodiscard]] bool fetch(Store& store, const KnownPack& pack,
+                           const std::function<void(PackReader&)>& read);
+  /// Writes a pack, and returns its size. Nothing is left of it when `contents` throws.
+  std::uint64_t publish(Store& store, const Catalog& catalog, const v1::PackManifest& manifest,
+                        const PackContents& contents);
 
   /// How many damaged or foreign packs were found since the last call.
   [[nodiscard]] std::uint64_t take_skipped() {
@@ -44,7 +47,7 @@ class CatalogCache {
     std::uint64_t newly_skipped = 0;
   };
 
-  /// Null like fetch().
+  /// Null when the pack has vanished, or is damaged or foreign.
   [[nodiscard]] std::shared_ptr<const KnownPack> look_up(Store& store, const PackName& pack,
                                                          bool verify);
   std::shared_ptr<const KnownPack> remember(const PackName& pack, std::string_view head);

@@ -4,9 +4,11 @@
 
 #include <algorithm>
 #include <array>
+#include <memory>
 
 #include "common/bytes.h"
 #include "common/digest.h"
+#include "common/running_digest.h"
 #include "common/text.h"
 
 namespace preheat::daemon::cache {
@@ -14,7 +16,7 @@ namespace {
 
 constexpr std::array<char, 8> magic{'P', 'R', 'E', 'H', 'E', 'A', 'T', 'P'};
 constexpr std::uint64_t largest_manifest_bytes = 64 * mebibyte;
-constexpr int max_pack_entries = 20'000;
+constexpr int compression_level = 3;
 
 struct Header {
   std::array<char, 8> signature;
@@ -37,12 +39,31 @@ Header read_header(std::string_view start) {
   return *header;
 }
 
-std::string compress(std::string_view bytes) {
-  std::string frame(ZSTD_compressBound(bytes.size()), '\0');
-  const auto size = ZSTD_compress(frame.data(), frame.size(), bytes.data(), bytes.size(), 3);
-  if (ZSTD_isError(size) != 0) fail(Fault::unavailable, "zstd: {}", ZSTD_getErrorName(size));
-  frame.resize(size);
-  return frame;
+std::size_t checked(std::size_t result) {
+  if (ZSTD_isError(result) != 0) fail(Fault::unavailable, "zstd: {}", ZSTD_getErrorName(result));
+  return result;
+}
+
+/// One frame that states its size, as readers of format 1 require.
+void compress(std::uint64_t bytes, const PackContents& contents, const ByteSink& sink) {
+  const std::unique_ptr<ZSTD_CCtx, std::size_t (*)(ZSTD_CCtx*)> zstd(ZSTD_createCCtx(),
+                                                                     ZSTD_freeCCtx);
+  if (!zstd) throw std::bad_alloc();
+  checked(ZSTD_CCtx_setParameter(zstd.get(), ZSTD_c_compressionLevel, compression_level));
+  checked(ZSTD_CCtx_setPledgedSrcSize(zstd.get(), bytes));
+  std::string buffer(ZSTD_CStreamOutSize(), '\0');
+  const auto step = [&](ZSTD_inBuffer& input, ZSTD_EndDirective directive) {
+    ZSTD_outBuffer output{buffer.data(), buffer.size(), 0};
+    const auto left = checked(ZSTD_compressStream2(zstd.get(), &output, &input, directive));
+    sink({buffer.data(), output.pos});
+    return left;
+  };
+  contents([&](std::string_view piece) {
+    for (ZSTD_inBuffer input{piece.data(), piece.size(), 0}; input.pos < input.size;)
+      step(input, ZSTD_e_continue);
+  });
+  for (ZSTD_inBuffer nothing{}; step(nothing, ZSTD_e_end) > 0;) {
+  }
 }
 
 std::string expand(std::string_view frame, std::uint64_t expected_digest, std::uint64_t largest) {
@@ -82,35 +103,41 @@ v1::PackedEntry describe_entry(const std::string& key, std::span<const EntryFile
   for (const auto& file : files) {
     auto& packed = *entry.add_files();
     packed.set_suffix(file.suffix);
-    packed.set_size(file.bytes.size());
+    const auto content = file.content();
+    packed.set_size(content.size());
     packed.set_modified_at(file.modified_nanoseconds);
     packed.set_executable(file.executable);
-    entry.set_content_digest(digest(file.bytes, digest(file.suffix, entry.content_digest())));
+    RunningDigest sum(digest(file.suffix, entry.content_digest()));
+    content.copy_to([&](std::string_view piece) { sum.add(piece); });
+    entry.set_content_digest(sum.value());
   }
   return entry;
 }
 
-void PackBuilder::add(const v1::PackedEntry& entry, std::string_view content) {
-  *manifest_.add_entries() = entry;
-  body_ += content;
-}
+WrittenPack write_pack(const v1::PackManifest& manifest, const PackContents& contents,
+                       const ByteSink& output) {
+  WrittenPack written{std::string(sizeof(Header), '\0'), ""};
+  const auto plain = manifest.SerializeAsString();
+  compress(
+      plain.size(), [&](const ByteSink& sink) { sink(plain); },
+      [&](std::string_view piece) { written.manifest += piece; });
+  output(written.header);
+  output(written.manifest);
 
-void PackBuilder::add(const v1::PackedEntry& entry, std::span<const EntryFile> files) {
-  *manifest_.add_entries() = entry;
-  for (const auto& file : files) body_ += file.bytes;
-}
-
-bool PackBuilder::is_full() const {
-  return body_.size() >= full_pack_bytes || manifest_.entries_size() >= max_pack_entries;
-}
-
-std::string PackBuilder::build() const {
-  const auto manifest = compress(manifest_.SerializeAsString());
-  const auto body = compress(body_);
-  const Header header{magic,       pack_format_version, static_cast<std::uint32_t>(manifest.size()),
-                      body.size(), digest(manifest),    digest(body)};
-  std::string pack(reinterpret_cast<const char*>(&header), sizeof header);
-  return pack.append(manifest).append(body);
+  Header header{
+      magic, pack_format_version,      static_cast<std::uint32_t>(written.manifest.size()),
+      0,     digest(written.manifest), 0};
+  std::uint64_t bytes = 0;
+  for (const auto& entry : manifest.entries()) bytes += content_bytes(entry);
+  RunningDigest sum;
+  compress(bytes, contents, [&](std::string_view piece) {
+    sum.add(piece);
+    header.body_bytes += piece.size();
+    output(piece);
+  });
+  header.body_digest = sum.value();
+  written.header.assign(reinterpret_cast<const char*>(&header), sizeof header);
+  return written;
 }
 
 std::uint64_t head_length(std::string_view start) {
@@ -132,19 +159,6 @@ v1::PackManifest read_manifest(std::string_view head, std::uint64_t pack_bytes) 
     throw DamagedPack("it names a path outside its cache");
   }
   return manifest;
-}
-
-OpenPack::OpenPack(std::string_view pack)
-    : manifest_(read_manifest(pack, pack.size())),
-      body_(expand(pack.substr(head_length(pack)), read_header(pack).body_digest,
-                   full_pack_bytes + largest_entry_bytes)) {
-  std::string_view rest = body_;
-  for (const auto& entry : manifest_.entries()) {
-    const auto bytes = content_bytes(entry);
-    if (bytes > rest.size()) throw DamagedPack("its body is shorter than its manifest says");
-    contents_.push_back(rest.substr(0, bytes));
-    rest.remove_prefix(bytes);
-  }
 }
 
 }  // namespace preheat::daemon::cache

@@ -7,10 +7,10 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <span>
 #include <string>
 #include <string_view>
-#include <vector>
 
 #include "common/error.h"
 #include "daemon/cache/model/catalog.h"
@@ -36,21 +36,18 @@ class ForeignPack : public Error {
 [[nodiscard]] v1::PackedEntry describe_entry(const std::string& key,
                                              std::span<const EntryFile> files);
 
-class PackBuilder {
- public:
-  /// `content` is the entry's files, one after another.
-  void add(const v1::PackedEntry& entry, std::string_view content);
-  void add(const v1::PackedEntry& entry, std::span<const EntryFile> files);
+/// Gives the sink the files of a manifest's entries, one after another.
+using PackContents = std::function<void(const ByteSink&)>;
 
-  [[nodiscard]] bool is_empty() const { return manifest_.entries().empty(); }
-  [[nodiscard]] bool is_full() const;
-  [[nodiscard]] const v1::PackManifest& manifest() const { return manifest_; }
-  [[nodiscard]] std::string build() const;
-
- private:
-  v1::PackManifest manifest_;
-  std::string body_;
+struct WrittenPack {
+  /// Known only at the end. It is to replace the zeros that `output` got first.
+  std::string header;
+  /// What follows it, up to the body.
+  std::string manifest;
 };
+/// Streams a pack into `output`, in constant memory.
+[[nodiscard]] WrittenPack write_pack(const v1::PackManifest& manifest, const PackContents& contents,
+                                     const ByteSink& output);
 
 // A pack is untrusted input. These throw DamagedPack or ForeignPack.
 
@@ -58,21 +55,5 @@ class PackBuilder {
 [[nodiscard]] std::uint64_t head_length(std::string_view start);
 /// No key or suffix in the result can lead out of a directory.
 [[nodiscard]] v1::PackManifest read_manifest(std::string_view head, std::uint64_t pack_bytes);
-
-class OpenPack {
- public:
-  explicit OpenPack(std::string_view pack);
-  OpenPack(const OpenPack&) = delete;
-  OpenPack& operator=(const OpenPack&) = delete;
-
-  [[nodiscard]] const v1::PackManifest& manifest() const { return manifest_; }
-  /// The files of the manifest's entry with this index, one after another.
-  [[nodiscard]] std::string_view content(int index) const { return contents_.at(index); }
-
- private:
-  v1::PackManifest manifest_;
-  std::string body_;
-  std::vector<std::string_view> contents_;
-};
 
 }  // namespace preheat::daemon::cache

@@ -8,7 +8,6 @@
 #include <csignal>
 #include <memory>
 
-#include "common/digest.h"
 #include "common/error.h"
 #include "common/text.h"
 #include "preheat/internal/store_worker.pb.h"
@@ -82,8 +81,10 @@ class StoreDirectory {
     } else {
       response.set_size(facts.st_size);
       auto& content = *response.mutable_content();
-      content.resize(std::min(response.size(), request.bytes()));
+      const auto offset = std::min(response.size(), request.offset());
+      content.resize(std::min(response.size() - offset, request.bytes()));
       try {
+        seek(file, offset);
         content.resize(
             read_up_to(file.get(), content.data(), content.size(), path_ / request.name()));
       } catch (const Error&) {
@@ -94,20 +95,25 @@ class StoreDirectory {
   }
 
   void write(const Request::Write& request) const {
-    const auto draft = "draft." + random_name();
+    const auto& draft = request.draft();
+    const bool is_last = !request.name().empty();
     try {
-      auto file = open_inside(draft, O_WRONLY | O_CREAT | O_EXCL);
+      auto file = open_inside(draft, O_WRONLY | (request.offset() == 0 ? O_CREAT | O_EXCL : 0));
       if (!file) fail_to("write to", "");
+      seek(file, request.offset());
       write_all(file.get(), request.content(), path_);
+      seek(file, 0);
+      write_all(file.get(), request.header(), path_);
       // A network file system may report a full disk only now.
-      if (fsync(file.get()) != 0 || close(file.release()) != 0 || !rename(draft, request.name())) {
+      if ((is_last && fsync(file.get()) != 0) || close(file.release()) != 0 ||
+          (is_last && !rename(draft, request.name()))) {
         fail_to("write to", "");
       }
     } catch (const Error&) {
       unlinkat(directory_.get(), draft.c_str(), 0);
       throw;
     }
-    fsync(directory_.get());  // Not every file system can.
+    if (is_last) fsync(directory_.get());  // Not every file system can.
   }
 
   [[nodiscard]] bool rename(const std::string& from, const std::string& to) const {
@@ -140,6 +146,10 @@ class StoreDirectory {
  private:
   [[nodiscard]] Descriptor open_inside(const std::string& name, int flags) const {
     return Descriptor(openat(directory_.get(), name.c_str(), flags | O_NOFOLLOW | O_CLOEXEC, 0600));
+  }
+
+  void seek(const Descriptor& file, std::uint64_t offset) const {
+    if (lseek(file.get(), static_cast<off_t>(offset), SEEK_SET) < 0) fail_to("seek in", "");
   }
 
   /// Clocks differ, so a time far in the future counts too. Only tidiness depends on this.

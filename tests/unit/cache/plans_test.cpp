@@ -74,13 +74,22 @@ TEST_F(Plans, RestoreTakesTheNewestThatFitAndOnlyWhatItsToolWouldWrite) {
   EXPECT_THAT(to_restore(packs, false, 8192), ElementsAre("p/t/hot", "p/t/warm"));
 }
 
+TEST_F(Plans, LargeEntriesAreRestoredApartHoweverHotTheyAre) {
+  auto large = entry_of("p/t/large", 1, 9);
+  large.mutable_files(0)->set_size(large_entry_bytes);
+  const Catalog catalog("p", {}, {pack_of({large, entry_of("p/t/small")})});
+  const auto plan = plan_restore(catalog, ledger, tools, footprint(gibibyte, 99), false);
+  EXPECT_THAT(plan.packs.at(0).entries, ElementsAre(1));
+  EXPECT_THAT(plan.large_packs.at(0).entries, ElementsAre(0));
+}
+
 TEST_F(Plans, UnderARunningJobOnlyNewEntriesArriveAndNoneInLockstep) {
   restore(entry_of("p/t/old"));
   const Catalog::Packs packs{
       pack_of({entry_of("p/t/old", 2, 3, 7), entry_of("p/t/new", 1, 2), entry_of("p/lock/graph")})};
   EXPECT_THAT(to_restore(packs, true), ElementsAre("p/t/new"));
   EXPECT_TRUE(defers);
-  EXPECT_THAT(to_restore(packs), ElementsAre("p/lock/graph", "p/t/old", "p/t/new"));
+  EXPECT_THAT(to_restore(packs), ElementsAre("p/t/old", "p/t/new", "p/lock/graph"));
   EXPECT_FALSE(defers);
 }
 

@@ -85,9 +85,10 @@ TEST(Formats, NoTruncationOfAFileIsComplete) {
       {internal::Tool::BITCODE, "BC\xc0\xde\x5d\x0c\x00\x00\x01\x00\x00\x00name"s},
       {internal::Tool::ELF, read_file("/bin/true")}};
   for (const auto& [format, bytes] : samples) {
-    EXPECT_TRUE(is_complete(format, bytes)) << format;
+    EXPECT_TRUE(is_complete(format, FileContent(std::string_view(bytes)))) << format;
     for (std::size_t length = 0; length < bytes.size(); length += 1 + length / 100) {
-      EXPECT_FALSE(is_complete(format, bytes.substr(0, length))) << format << " at " << length;
+      EXPECT_FALSE(is_complete(format, FileContent(std::string_view(bytes).substr(0, length))))
+          << format << " at " << length;
     }
   }
 }
