@@ -67,6 +67,9 @@ void apply_tool(const v1::ToolEnvironment& tool, JobVariables& job, std::set<std
     return note(v1::ToolUse::OWN_VARIABLE);
   }
   const bool starts_empty = !tool.multi_node_directories().empty() && spans_nodes(environment);
+  if (!starts_empty && tool.single_node() && spans_nodes(environment)) {
+    return note(v1::ToolUse::SINGLE_NODE_ONLY);
+  }
   if (starts_empty) note(v1::ToolUse::MULTI_NODE);
   for (const auto& [name, directory] :
        starts_empty ? tool.multi_node_directories() : tool.directories()) {

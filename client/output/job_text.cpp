@@ -17,6 +17,7 @@ std::string describe_cause(int cause) {
     case v1::ToolUse::OWN_VARIABLE: return "not managed: your own variable is set";
     case v1::ToolUse::OPTED_OUT: return "not managed: you opted out";
     case v1::ToolUse::MULTI_NODE: return "starts empty in a job on several nodes";
+    case v1::ToolUse::SINGLE_NODE_ONLY: return "not managed in a job on several nodes";
     default: return "for an unknown reason";
   }
 }

@@ -25,7 +25,7 @@ def test_the_caches_exist_at_a_stable_private_path(make_node):
         "TRITON_CACHE_DIR": "triton",
         "TORCHINDUCTOR_CACHE_DIR": "inductor",
         "POCL_CACHE_DIR": "pocl",
-        "MIOPEN_USER_DB_PATH": "miopen/tuning",
+        "SGLANG_DG_CACHE_DIR": "deepgemm",
     }
     for name, directory in expected.items():
         assert given[name] == f"{base}/{directory}"

@@ -97,9 +97,9 @@ EntryShape LocalCache::shape_of(const std::string& key) const {
     if (role.scratch) continue;
     ++shape.content_files;
     const auto& stamp = file.stamp;
-    shape.signature = digest(
-        fmt::format("{} {} {} {}", path, stamp.size, stamp.inode, stamp.modified_nanoseconds),
-        shape.signature);
+    shape.signature = digest(fmt::format("{} {} {} {}", path, stamp.size, stamp.inode,
+                                         role.touched ? 0 : stamp.modified_nanoseconds),
+                             shape.signature);
   }
   shape.counted = shape.content_files > 0 && tool->is_counted(inside);
   return shape;

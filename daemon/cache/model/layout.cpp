@@ -40,6 +40,7 @@ v1::JobEnvironment job_environment(const fs::path& user_directory,
     auto& given = *environment.add_tools();
     given.set_tool(tool.name());
     given.set_opt_in(tool.opt_in());
+    given.set_single_node(tool.single_node());
     *given.mutable_settings() = tool.settings();
     const auto lasting = user_directory / tool_directory(platform, tool);
     const auto fresh = user_directory / job_directory(platform.name(), job_id) / tool.name();

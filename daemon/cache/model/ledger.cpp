@@ -102,12 +102,15 @@ void Ledger::note_read(std::string_view key) {
   entry.set_read_epoch(epoch());
 }
 
+bool Ledger::has_running_writer(const v1::LedgerEntry& entry) const {
+  const auto& jobs = header_.job_epochs();
+  return std::any_of(jobs.begin(), jobs.end(),
+                     [&](const auto& job) { return job.second <= entry.write_epoch(); });
+}
+
 /// One compilation is one miss, however many jobs start and end around it.
 void Ledger::note_write(v1::LedgerEntry& entry) {
-  const auto& jobs = header_.job_epochs();
-  const bool goes_on = std::any_of(
-      jobs.begin(), jobs.end(), [&](const auto& job) { return job.second <= entry.write_epoch(); });
-  if (!goes_on) {
+  if (!has_running_writer(entry)) {
     if (entry.write_epoch() > 0) entry.set_cause(v1::ToolUse::FIRST_TIME);
     entry.set_unsettled(v1::LedgerEntry::MISS);
   } else if (entry.unsettled() == v1::LedgerEntry::HIT) {

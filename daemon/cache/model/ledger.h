@@ -65,6 +65,9 @@ class Ledger {
   /// By tool. An entry that was written is a miss, even if it was read too.
   [[nodiscard]] Counts counts_of(const std::string& id) const;
 
+  /// Whether a job that may have written the entry still runs.
+  [[nodiscard]] bool has_running_writer(const v1::LedgerEntry& entry) const;
+
   void note_read(std::string_view key);
   /// `written` is false for a loss of files, and for the agent's own changes. Says whether the
   /// content is new.

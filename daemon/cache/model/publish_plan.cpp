@@ -24,6 +24,7 @@ std::vector<std::string> plan_publishing(const Catalog* catalog, const Ledger& l
     const auto& [key, record] = each;
     const auto& entry = record.entry;
     if (!record.is_shared() || entry.withheld()) continue;
+    if (record.shape.tool->row().grouped_by_job() && ledger.has_running_writer(entry)) continue;
     const bool lost =
         catalog != nullptr && adds_to(catalog->winner(key), entry.revision(), entry.files());
     if ((entry.changed() || lost) && tool_set.is_current(key)) wanted.push_back(&each);

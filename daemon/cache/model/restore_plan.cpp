@@ -62,6 +62,9 @@ RestorePlan plan_restore(const Catalog& catalog, const Ledger& ledger, const Too
     }
   }
   sort_newest_first(wanted, &v1::PackedEntry::used_at);
+  std::stable_partition(wanted.begin(), wanted.end(), [&](const Catalog::StoredEntry& stored) {
+    return !tool_set.locate(stored.entry().key()).tool->row().restore_last();
+  });
   std::erase_if(wanted, [&](const Catalog::StoredEntry& stored) {
     const auto needed = room_for(stored.entry());
     const bool fits = !exceeds(needed, room);

@@ -27,6 +27,7 @@ struct ToolPolicy {
     case internal::Tool_Ranks_Tool_Ranks_INT_MIN_SENTINEL_DO_NOT_USE_:
     case internal::Tool_Ranks_Tool_Ranks_INT_MAX_SENTINEL_DO_NOT_USE_: break;
   }
+  if (tool.grouped_by_job()) return {.evict = ToolPolicy::Evict::all_of_one_job};
   return {};
 }
 

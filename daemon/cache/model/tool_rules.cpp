@@ -11,6 +11,8 @@ ToolRules::ToolRules(internal::Tool row)
       entry_(row_.entry()),
       counted_(row_.counted()),
       scratch_(row_.scratch()),
+      content_(row_.content()),
+      touched_(row_.touched()),
       litter_(row_.litter()),
       written_last_(row_.written_last()) {
   for (const auto& pattern : row_.required()) required_.emplace_back(pattern);
@@ -20,7 +22,9 @@ ToolRules::ToolRules(internal::Tool row)
 FileRole ToolRules::role_of(std::string_view path) const {
   if (litter_.matches(path)) return {.litter = true};
   const auto key_length = entry_.leading_group(path);
-  return {.key_length = key_length, .scratch = key_length == 0 || scratch_.matches(path)};
+  const bool is_content = key_length > 0 && !scratch_.matches(path) &&
+                          (row_.content().empty() || content_.matches(path));
+  return {.key_length = key_length, .scratch = !is_content, .touched = touched_.matches(path)};
 }
 
 bool ToolRules::announces_entry(std::string_view path) const {

@@ -19,6 +19,8 @@ struct FileRole {
   /// It takes space, but is no part of an entry's content.
   bool scratch = true;
   bool litter = false;
+  /// It is content, but its time changes with each use and so means nothing.
+  bool touched = false;
 };
 
 /// A file of an entry, as it goes into a pack.
@@ -60,6 +62,8 @@ class ToolRules {
   Pattern entry_;
   Pattern counted_;
   Pattern scratch_;
+  Pattern content_;
+  Pattern touched_;
   Pattern litter_;
   Pattern written_last_;
   std::vector<Pattern> required_;

@@ -11,17 +11,18 @@ namespace {
 using testing::ElementsAre;
 using testing::IsEmpty;
 
-/// A node of platform "p", with the tools "t" and "lock", whose ranks go in lockstep.
+/// A node of platform "p", with the tools "t", "lock", whose ranks go in lockstep, and "last".
 class Plans : public testing::Test {
  protected:
   static ToolSet make_tools() {
     google::protobuf::RepeatedPtrField<internal::Tool> rows;
-    for (const std::string name : {"t", "lock"}) {
+    for (const std::string name : {"t", "lock", "last"}) {
       auto& tool = *rows.Add();
       tool.set_name(name);
       tool.set_share(true);
       tool.set_entry("^([a-z]+)$");
       if (name == "lock") tool.set_ranks(internal::Tool::LOCKSTEP);
+      tool.set_restore_last(name == "last");
     }
     internal::Platform platform;
     platform.set_name("p");
@@ -81,6 +82,12 @@ TEST_F(Plans, LargeEntriesAreRestoredApartHoweverHotTheyAre) {
   const auto plan = plan_restore(catalog, ledger, tools, footprint(gibibyte, 99), false);
   EXPECT_THAT(plan.packs.at(0).entries, ElementsAre(1));
   EXPECT_THAT(plan.large_packs.at(0).entries, ElementsAre(0));
+}
+
+TEST_F(Plans, EntriesThatAreCheapToMissGetOnlyTheRoomThatIsLeft) {
+  const Catalog::Packs packs{pack_of({entry_of("p/last/hot", 1, 3), entry_of("p/last/warm", 1, 2)}),
+                             pack_of({entry_of("p/t/cold", 1, 1)})};
+  EXPECT_THAT(to_restore(packs, false, 8192), ElementsAre("p/t/cold", "p/last/hot"));
 }
 
 TEST_F(Plans, UnderARunningJobOnlyNewEntriesArriveAndNoneInLockstep) {
