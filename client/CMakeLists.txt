@@ -12,10 +12,12 @@ target_link_libraries(preheat PRIVATE preheat_client)
 
 # Linked statically, so that it starts at once and runs in any container image. Debian has no static
 # fmt, so the few units that it needs are compiled again.
-set(task_prolog_units deadline.cpp error.cpp file.cpp process.cpp feature_switches.cpp text.cpp)
+set(task_prolog_units deadline.cpp error.cpp file.cpp process.cpp feature_switches.cpp
+  run_directory.cpp text.cpp)
 list(TRANSFORM task_prolog_units PREPEND ${PROJECT_SOURCE_DIR}/common/)
 add_executable(preheat-task-prolog
-  task_prolog_main.cpp hooks/task_prolog.cpp launch/job_variables.cpp ${task_prolog_units})
+  task_prolog_main.cpp hooks/task_prolog.cpp launch/fallback_directory.cpp launch/job_variables.cpp
+  ${task_prolog_units})
 preheat_compile_by_folder(preheat-task-prolog)
 target_link_libraries(preheat-task-prolog PRIVATE preheat_settings fmt::fmt-header-only)
 target_include_directories(preheat-task-prolog SYSTEM PRIVATE ${PROJECT_BINARY_DIR}/generated)

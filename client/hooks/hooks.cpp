@@ -5,6 +5,7 @@
 #include "client/hooks/last_run.h"
 #include "client/hooks/slurm_control.h"
 #include "client/hooks/watchdog.h"
+#include "client/launch/fallback_directory.h"
 #include "client/rpc/connection.h"
 #include "common/messages.h"
 #include "common/run_directory.h"
@@ -89,6 +90,18 @@ bool job_has_failed() {
   return is_set("SLURM_JOB_EXIT_CODE") || is_set("SLURM_JOB_DERIVED_EC");
 }
 
+/// The tasks of a heterogeneous job name theirs by its first component, which may still run here.
+void remove_this_jobs_fallback_directories() {
+  const auto uid = parse_number<uid_t>(environment_variable("SLURM_JOB_UID"));
+  const auto gid = parse_number<gid_t>(environment_variable("SLURM_JOB_GID"));
+  for (const char* variable : {"SLURM_JOB_ID", "SLURM_HET_JOB_ID"}) {
+    const auto id = environment_variable(variable);
+    if (uid && gid && parse_number<std::uint32_t>(id) && !fs::exists(job_file(id, ".slurm"))) {
+      remove_fallback_directories(id, *uid, *gid);
+    }
+  }
+}
+
 std::string this_job() { return "job " + printable(environment_variable("SLURM_JOB_ID"), 20); }
 
 }  // namespace
@@ -125,7 +138,9 @@ int run_epilog() noexcept {
     request.set_failed(job_has_failed());
     // First, since their absence tells a daemon that is not running that the job is over.
     fs::remove(job_file(request.job_id(), ".offer"));
-    if (!fs::remove(job_file(request.job_id(), ".slurm"))) return 0;  // No prolog ran here.
+    const bool prolog_ran = fs::remove(job_file(request.job_id(), ".slurm"));
+    remove_this_jobs_fallback_directories();
+    if (!prolog_ran) return 0;
     try {
       static_cast<void>(Connection::local(run_directories().front())
                             .call<v1::FinishJobResponse>(request, Deadline::max()));

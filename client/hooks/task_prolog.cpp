@@ -1,10 +1,12 @@
 #include "client/hooks/task_prolog.h"
 
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <csignal>
 
 #include "client/hooks/last_run.h"
+#include "client/launch/fallback_directory.h"
 #include "client/launch/job_variables.h"
 #include "common/error.h"
 #include "common/feature_switches.h"
@@ -17,13 +19,30 @@ namespace {
 /// Old releases of Slurm cut a longer line in two, and obey the second half as well.
 constexpr std::size_t longest_line = 4000;
 
-/// Empty when the daemon has prepared none for this job.
-v1::JobEnvironment read_job_environment(const fs::path& run_directory) {
+fs::path file_of_this_job(const fs::path& run_directory, const char* extension) {
   const auto id = parse_number<std::uint32_t>(environment_variable("SLURM_JOB_ID"));
-  if (!id || FeatureSwitches(run_directory).is_off(Feature::caches)) return {};
+  return id ? jobs_directory(run_directory) / fmt::format("{}{}", *id, extension) : fs::path();
+}
+
+/// Without directories when the daemon has prepared none for this job.
+v1::JobEnvironment read_job_environment(const fs::path& run_directory) {
   v1::JobEnvironment job;
-  const auto file = try_read_file(jobs_directory(run_directory) / fmt::format("{}.offer", *id));
-  return file && job.ParseFromString(*file) ? job : v1::JobEnvironment();
+  const auto file = try_read_file(file_of_this_job(run_directory, ".offer"));
+  if (!file || !job.ParseFromString(*file)) return {};
+  const bool is_disabled = FeatureSwitches(run_directory).is_off(Feature::caches);
+  return is_disabled && !job.user_directory().empty() ? v1::JobEnvironment() : job;
+}
+
+/// A container that lacks the run directory lacks it on every node, so its ranks are alike.
+void fall_back(const fs::path& run_directory, Environment& environment) {
+  const auto prologs_file = file_of_this_job(run_directory, ".slurm");
+  if (prologs_file.empty() || access(run_directory.c_str(), F_OK) != 0) return;
+  // Its time tells the runs of a requeued job apart. A full run directory has no such file.
+  struct stat facts {};
+  stat(prologs_file.c_str(), &facts);
+  const auto instance = facts.st_mtim.tv_sec * 1'000'000'000 + facts.st_mtim.tv_nsec;
+  const auto path = fallback_path(environment.at("SLURM_JOB_ID"), instance);
+  use_fallback_directory(make_fallback_directory(path), environment);
 }
 
 }  // namespace
@@ -55,9 +74,18 @@ int run_task_prolog() noexcept {
     // A container may lack the caches' mount.
     const bool is_reachable = access(fs::path(job.notes_file()).parent_path().c_str(), W_OK) == 0;
     const bool succeeded = is_reachable || job.notes_file().empty();
-    if (!is_reachable) job.Clear();
-    const auto applied = apply_job_environment(job, environment);
-    write_all(STDOUT_FILENO, task_prolog_lines(environment, applied.environment), "the output");
+    if (!succeeded) job.Clear();
+    auto applied = apply_job_environment(job, environment);
+    try {
+      if (needs_fallback_directory(job, environment)) fall_back(run_directory, applied.environment);
+    } catch (const std::exception& error) {
+      applied.warnings.push_back(printable(error.what()));
+    }
+    auto lines = task_prolog_lines(environment, applied.environment);
+    if (value_of(environment, "SLURM_PROCID") == "0") {
+      for (const auto& warning : applied.warnings) lines += "print preheat: " + warning + "\n";
+    }
+    write_all(STDOUT_FILENO, lines, "the output");
     if (environment.contains("SLURMD_NODENAME")) record_task_prolog_run(run_directory, succeeded);
     append_notes(job, applied.notes);
   } catch (const std::exception&) {

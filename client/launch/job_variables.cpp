@@ -1,6 +1,7 @@
 #include "client/launch/job_variables.h"
 
 #include <fcntl.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
@@ -8,13 +9,33 @@
 
 #include <fmt/core.h>
 
+#include "client/launch/fallback_directory.h"
+#include "common/run_directory.h"
 #include "common/text.h"
 
 namespace preheat::client {
 namespace {
 
+/// The tools that must not be warm on one of a job's nodes and cold on another. They are named here
+/// because the table of tools is the daemon's, and the daemon may be down.
+struct DistributedTool {
+  const char* name;
+  const char* variable;
+  /// Without the variable it uses a directory of its own, which may be warm.
+  bool has_default;
+};
+constexpr std::array<DistributedTool, 4> distributed_tools{
+    {{"inductor", "TORCHINDUCTOR_CACHE_DIR", true},
+     {"vllm", "VLLM_CACHE_ROOT", true},
+     {"helion", "HELION_CACHE_DIR", true},
+     {"jax", "JAX_COMPILATION_CACHE_DIR", false}}};
+
 bool lists(const Environment& environment, const std::string& name, std::string_view word) {
   return std::ranges::count(split(lower_case(value_of(environment, name)), ", "), word) > 0;
+}
+
+bool is_off(const Environment& environment, const std::string& name) {
+  return !value_of(environment, name).empty() && !is_on(environment, name);
 }
 
 /// Apptainer binds neither /run nor the local storage by itself. Of its three variables for that,
@@ -53,6 +74,41 @@ void withdraw(Environment& environment) {
   environment.erase("PREHEAT_VARIABLES");
 }
 
+/// A launcher or `sbatch --export` may pass on such a variable without our list, and it must still
+/// not pass for the user's own.
+void withdraw_other_jobs_directories(const v1::JobEnvironment& prepared, Environment& environment) {
+  std::vector<std::string> ours{system_run_directory / "cache/",
+                                private_run_directory(geteuid()) / "cache/"};
+  if (const fs::path named = value_of(environment, "PREHEAT_RUN_DIR"); !named.empty()) {
+    ours.push_back(named / "cache/");
+  }
+  if (!prepared.user_directory().empty()) ours.push_back(prepared.user_directory() + "/");
+  for (const auto& tool : distributed_tools) {
+    const auto value = value_of(environment, tool.variable);
+    const auto holds_it = [&](const std::string& prefix) { return value.starts_with(prefix); };
+    if (is_in_fallback_directory(value) || std::ranges::any_of(ours, holds_it)) {
+      environment.erase(tool.variable);
+    }
+  }
+}
+
+std::vector<std::string> unknown_tools(const v1::JobEnvironment& prepared,
+                                       const Environment& environment) {
+  std::vector<std::string> known;
+  for (const auto& tool : prepared.tools()) known.push_back(tool.tool());
+  std::vector<std::string> warnings;
+  for (const std::string option : {"WITH", "WITHOUT"}) {
+    const auto list = lower_case(value_of(environment, "PREHEAT_" + option));
+    for (const auto name : split(list, ", ")) {
+      if (std::ranges::count(known, name) > 0) continue;
+      warnings.push_back(fmt::format("ignoring the unknown tool \"{}\" in --{} or PREHEAT_{}{}",
+                                     printable(name, 64), lower_case(option), option,
+                                     suggestion(name, known)));
+    }
+  }
+  return warnings;
+}
+
 void apply_tool(const v1::ToolEnvironment& tool, JobVariables& job, std::set<std::string>& listed) {
   auto& environment = job.environment;
   const auto note = [&](v1::ToolUse::Cause cause) {
@@ -66,13 +122,13 @@ void apply_tool(const v1::ToolEnvironment& tool, JobVariables& job, std::set<std
   if (std::any_of(tool.directories().begin(), tool.directories().end(), is_set)) {
     return note(v1::ToolUse::OWN_VARIABLE);
   }
-  const bool starts_empty = !tool.multi_node_directories().empty() && spans_nodes(environment);
-  if (!starts_empty && tool.single_node() && spans_nodes(environment)) {
-    return note(v1::ToolUse::SINGLE_NODE_ONLY);
-  }
-  if (starts_empty) note(v1::ToolUse::MULTI_NODE);
+  const bool multi_node = spans_nodes(environment) &&
+                          (tool.single_node() || !is_off(environment, "PREHEAT_MULTI_NODE"));
+  const bool has_own = multi_node && !tool.multi_node_directories().empty();
+  if (multi_node && !has_own && tool.single_node()) return note(v1::ToolUse::SINGLE_NODE_ONLY);
+  if (has_own) note(v1::ToolUse::MULTI_NODE);
   for (const auto& [name, directory] :
-       starts_empty ? tool.multi_node_directories() : tool.directories()) {
+       has_own ? tool.multi_node_directories() : tool.directories()) {
     environment[name] = directory;
     listed.insert(name);
   }
@@ -92,27 +148,31 @@ bool is_on(const Environment& environment, const std::string& name) {
 }
 
 bool spans_nodes(const Environment& environment) {
-  if (!value_of(environment, "PREHEAT_MULTI_NODE").empty())
-    return is_on(environment, "PREHEAT_MULTI_NODE");
   const auto number = [&](const char* name) {
     return parse_number<unsigned>(value_of(environment, name)).value_or(0);
   };
   const auto has_remote_ranks = [&](const char* all, const char* local) {
     return number(local) > 0 && number(all) > number(local);
   };
-  return number("SLURM_JOB_NUM_NODES") > 1 || number("SLURM_NNODES") > 1 ||
+  // Each part of a heterogeneous job counts only its own nodes.
+  return is_on(environment, "PREHEAT_MULTI_NODE") || number("SLURM_JOB_NUM_NODES") > 1 ||
+         number("SLURM_NNODES") > 1 || number("SLURM_HET_SIZE") > 1 ||
+         has_remote_ranks("PMI_SIZE", "MPI_LOCALNRANKS") ||
          has_remote_ranks("OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_SIZE") ||
          has_remote_ranks("WORLD_SIZE", "LOCAL_WORLD_SIZE");
 }
 
 JobVariables apply_job_environment(const v1::JobEnvironment& prepared, Environment environment) {
-  JobVariables job{std::move(environment), ""};
+  JobVariables job{.environment = std::move(environment)};
   withdraw(job.environment);
+  withdraw_other_jobs_directories(prepared, job.environment);
   if (!prepared.job_id().empty()) job.environment["PREHEAT_JOB_ID"] = prepared.job_id();
   if (prepared.user_directory().empty()) return job;
-  if (is_on(job.environment, "PREHEAT_DISABLE"))
-    return {std::move(job.environment), "OPTED_OUT *\n"};
+  if (is_on(job.environment, "PREHEAT_DISABLE")) {
+    return {.environment = std::move(job.environment), .notes = "OPTED_OUT *\n"};
+  }
 
+  job.warnings = unknown_tools(prepared, job.environment);
   std::set<std::string> listed;
   for (const auto& tool : prepared.tools()) apply_tool(tool, job, listed);
   if (!is_on(job.environment, "PREHEAT_NO_BIND"))
@@ -121,6 +181,20 @@ JobVariables apply_job_environment(const v1::JobEnvironment& prepared, Environme
   job.environment["PREHEAT_VARIABLES"] = join(std::vector(listed.begin(), listed.end()), " ");
 
   return job;
+}
+
+bool needs_fallback_directory(const v1::JobEnvironment& prepared, const Environment& environment) {
+  return prepared.user_directory().empty() && !prepared.unmanaged_on_all_nodes() &&
+         !is_on(environment, "PREHEAT_DISABLE") && spans_nodes(environment);
+}
+
+void use_fallback_directory(const fs::path& directory, Environment& environment) {
+  for (const auto& tool : distributed_tools) {
+    if (tool.has_default && value_of(environment, tool.variable).empty() &&
+        !lists(environment, "PREHEAT_WITHOUT", tool.name)) {
+      environment[tool.variable] = directory / tool.name;
+    }
+  }
 }
 
 void append_notes(const v1::JobEnvironment& prepared, const std::string& notes) {

@@ -1,8 +1,10 @@
 #include "client/launch/managed_job.h"
 
+#include "client/launch/fallback_directory.h"
 #include "client/launch/job_variables.h"
 #include "client/launch/private_daemon.h"
 #include "client/output/printer.h"
+#include "common/digest.h"
 #include "common/feature_switches.h"
 
 namespace preheat::client {
@@ -23,6 +25,7 @@ ManagedJob::ManagedJob(Environment environment) : environment_(std::move(environ
     unmanaged_reason_ = error.what();
     environment_ = apply_job_environment({}, environment_).environment;
   }
+  prepare_directories();
   delay_seconds_ = seconds_since(began);
   if (!unmanaged_reason_.empty())
     print_notice("running without managed caches: " + unmanaged_reason_);
@@ -40,10 +43,23 @@ void ManagedJob::start() {
   sync_before_exit_ = response.sync_before_exit();
   auto applied = apply_job_environment(prepared, environment_);
   append_notes(prepared, applied.notes);
+  std::ranges::for_each(applied.warnings, print_notice);
   environment_ = std::move(applied.environment);
 }
 
+void ManagedJob::prepare_directories() {
+  try {
+    if (!unmanaged_reason_.empty() && needs_fallback_directory({}, environment_)) {
+      fallback_.emplace(fallback_path(value_of(environment_, "SLURM_JOB_ID"), random_number()));
+      use_fallback_directory(fallback_->path(), environment_);
+    }
+  } catch (const std::exception& error) {
+    print_notice(error.what());
+  }
+}
+
 std::optional<v1::Job> ManagedJob::finish() {
+  fallback_.reset();
   if (id_.empty()) return std::nullopt;
   std::optional<v1::Job> job;
   try {

@@ -5,6 +5,7 @@
 
 #include "client/rpc/connection.h"
 #include "common/process.h"
+#include "common/scratch_directory.h"
 
 namespace preheat::client {
 
@@ -24,10 +25,12 @@ class ManagedJob {
 
  private:
   void start();
+  void prepare_directories();
 
   Environment environment_;
   std::string id_;
   std::string unmanaged_reason_;
+  std::optional<ScratchDirectory> fallback_;
   double delay_seconds_ = 0;
   bool sync_before_exit_ = false;
   /// Kept open, since gRPC shuts down, slowly, when its last channel goes.

@@ -45,6 +45,7 @@ v1::JobEnvironment JobHooks::refuse_caches(const std::string& id, const cache::U
   v1::JobEnvironment environment;
   environment.set_job_id(id);
   environment.set_unmanaged_reason(printable(reason.what()));
+  environment.set_unmanaged_on_all_nodes(std::string_view(reason.label()) == "rollout");
   jobs_.update(id, [&](JobRow& row) {
     row.record.mutable_job()->set_unmanaged_reason(environment.unmanaged_reason());
   });

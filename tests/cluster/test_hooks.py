@@ -133,6 +133,19 @@ def test_a_job_on_two_nodes_starts_inductor_empty_on_both(cluster):
     assert re.fullmatch(rf"(\S+)/triton \1/job-{job}/inductor", paths)
 
 
+def test_a_node_without_its_daemon_starts_empty_like_the_others(cluster):
+    cluster.stop_daemon("n2", signal.SIGTERM)
+    try:
+        script = "mkdir -p $VLLM_CACHE_ROOT; echo $(hostname) $VLLM_CACHE_ROOT"
+        job, output = srun(cluster, script, "-w", "n[1-2]")
+    finally:
+        cluster.start_daemon("n2")
+    given = dict(line.split() for line in output.splitlines() if line != job)
+    assert given["n1"].endswith(f"/job-{job}/vllm")
+    assert f"/preheat-job-61001-{job}." in given["n2"]
+    wait_for(lambda: cluster.on("n2", "test", "-e", given["n2"], status=None).returncode == 1)
+
+
 def test_only_the_jobs_own_gpu_is_checked_and_a_pass_is_reused(cluster):
     with running(cluster, "n3", "--gres=gpu:1") as first:
         assert cluster.gpus["n3"].take_launches() == ["GPU-fake-0"]

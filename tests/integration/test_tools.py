@@ -98,7 +98,7 @@ def test_vllm_is_shared_for_all_ranks_or_none_and_without_what_is_unsafe(make_pe
     with first.running_job(writing(root, early | unsafe), writing(root, late)):
         assert first.json("cache", "sync")["published_entries"] == "0"
     first.preheat("cache", "sync")
-    spanning = {"SLURM_NNODES": "2"}
+    spanning = {"SLURM_NNODES": "2", "PREHEAT_MULTI_NODE": "0"}
     assert second.shell_job(f"ls {root} 2>/dev/null || :", env=spanning)["stdout"] == ""
     assert files_in(second.cache("vllm")) == set(early | late)
 
@@ -108,3 +108,11 @@ def test_rows_that_could_hide_the_users_files_are_opt_in(node):
     assert node.shell_job(script)["stdout"] == "\n"
     asked = {"PREHEAT_WITH": "flashinfer,miopen,occa"}
     assert node.shell_job(script, env=asked)["stdout"] == "fmo\n"
+
+
+def test_an_unknown_tool_gets_a_warning(node):
+    done = node.preheat("run", "--with", "jxa,JAX", "true", env={"PREHEAT_WITHOUT": "cuda tritom"})
+    warnings = [line for line in done.stderr.splitlines() if "unknown tool" in line]
+    assert len(warnings) == 2
+    assert '"jxa"' in warnings[0]
+    assert 'did you mean "triton"?' in warnings[1]

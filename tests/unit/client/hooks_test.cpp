@@ -56,7 +56,20 @@ TEST(SpansNodes, GoesByTheLaunchersVariables) {
   EXPECT_TRUE(spans_nodes({{"SLURM_JOB_NUM_NODES", "2"}}));
   EXPECT_TRUE(spans_nodes({{"WORLD_SIZE", "16"}, {"LOCAL_WORLD_SIZE", "8"}}));
   EXPECT_FALSE(spans_nodes({{"OMPI_COMM_WORLD_SIZE", "8"}, {"OMPI_COMM_WORLD_LOCAL_SIZE", "8"}}));
-  EXPECT_FALSE(spans_nodes({{"SLURM_JOB_NUM_NODES", "2"}, {"PREHEAT_MULTI_NODE", "0"}}));
+  EXPECT_TRUE(spans_nodes({{"SLURM_JOB_NUM_NODES", "1"}, {"SLURM_HET_SIZE", "2"}}));
+  EXPECT_TRUE(spans_nodes({{"SLURM_JOB_NUM_NODES", "2"}, {"PREHEAT_MULTI_NODE", "0"}}));
+}
+
+TEST(ApplyJobEnvironment, AnotherJobsDirectoryIsDroppedEvenWithoutOurList) {
+  for (const char* inherited :
+       {"/run/preheat/cache/7/p/job-1/inductor", "/run/preheat/cache/7/p/inductor",
+        "/tmp/preheat-job-7-1.9c/inductor"}) {
+    const Environment given{{"TORCHINDUCTOR_CACHE_DIR", inherited},
+                            {"JAX_COMPILATION_CACHE_DIR", inherited}};
+    EXPECT_EQ(apply_job_environment({}, given).environment, Environment());
+  }
+  const Environment own{{"TORCHINDUCTOR_CACHE_DIR", "/scratch/cache/7/p/inductor"}};
+  EXPECT_EQ(apply_job_environment({}, own).environment, own);
 }
 
 TEST(ApplyJobEnvironment, WithdrawingLeavesWhatTheUserHad) {
