@@ -1,6 +1,14 @@
 include(grpc.cmake)
 add_subdirectory(binaries)
 
+# The Python programs are compiled in, as raw strings.
+foreach(name compile_sources.py sitecustomize.py)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS python/${name})
+  file(READ python/${name} program)
+  file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/generated/${name}.inc
+       CONTENT "R\"python(@program@)python\"\n" @ONLY)
+endforeach()
+
 preheat_library(preheat_client binaries/warm commands doctor fleet hooks launch output report rpc)
 target_sources(preheat_client PRIVATE binaries/targets.cpp)
 target_link_libraries(preheat_client
@@ -17,7 +25,7 @@ set(task_prolog_units deadline.cpp error.cpp file.cpp process.cpp feature_switch
 list(TRANSFORM task_prolog_units PREPEND ${PROJECT_SOURCE_DIR}/common/)
 add_executable(preheat-task-prolog
   task_prolog_main.cpp hooks/task_prolog.cpp launch/fallback_directory.cpp launch/job_variables.cpp
-  ${task_prolog_units})
+  launch/python_cache.cpp ${task_prolog_units})
 preheat_compile_by_folder(preheat-task-prolog)
 target_link_libraries(preheat-task-prolog PRIVATE preheat_settings fmt::fmt-header-only)
 target_include_directories(preheat-task-prolog SYSTEM PRIVATE ${PROJECT_BINARY_DIR}/generated)

@@ -15,7 +15,7 @@ target_link_libraries(preheat_binary_formats
   PUBLIC preheat_common
   PRIVATE PkgConfig::libelf PkgConfig::lz4 PkgConfig::libzstd PkgConfig::zlib)
 
-add_library(preheat_binaries STATIC fit.cpp inspection.cpp libraries.cpp scan.cpp)
+add_library(preheat_binaries STATIC fit.cpp inspection.cpp libraries.cpp python_sources.cpp scan.cpp)
 target_link_libraries(preheat_binaries PUBLIC preheat_binary_formats)
 preheat_compile_by_folder(preheat_binaries)
 preheat_compile_by_folder(preheat_binary_formats)

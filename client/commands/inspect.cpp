@@ -1,4 +1,5 @@
 #include "client/binaries/inspection.h"
+#include "client/binaries/python_sources.h"
 #include "client/binaries/targets.h"
 #include "client/commands/commands.h"
 #include "client/fleet/fleet.h"
@@ -61,7 +62,11 @@ int run(const InspectArguments& arguments) {
   const auto limit = cuda_cache_limit(
       current_environment(), is_managed ? largest_cuda_cache_bytes : default_cuda_cache_bytes);
 
-  const auto inspection = inspect(scan_files(arguments.paths), targets, limit);
+  auto inspection = inspect(scan_files(arguments.paths), targets, limit);
+  for (const auto& path : arguments.paths) {
+    const auto sources = find_python_sources(path);
+    if (!sources.empty()) *inspection.add_bytecode() = count_bytecode(path, sources);
+  }
   for (const auto& file : inspection.files()) {
     if (!file.error().empty()) print_notice(fmt::format("{}: {}", file.path(), file.error()));
   }

@@ -1,5 +1,6 @@
 #include "client/binaries/warm/warm.h"
 
+#include "client/binaries/warm/bytecode.h"
 #include "client/commands/commands.h"
 #include "client/output/inspection_text.h"
 #include "common/error.h"
@@ -11,11 +12,17 @@ struct WarmArguments {
   std::vector<fs::path> paths;
   std::optional<unsigned> workers;
   WarmOptions options{.environment = current_environment()};
+  bool bytecode = false;
   Printer printer;
 };
 
 ExitStatus run(const WarmArguments& arguments) {
   Slots slots(arguments.workers, environment_variable("MAKEFLAGS"));
+  if (arguments.bytecode) {
+    const auto report = warm_bytecode(arguments.paths, slots, arguments.options);
+    arguments.printer.print(report, render_bytecode_warming);
+    return report.problems().empty() ? ExitStatus::good : ExitStatus::finding;
+  }
   const auto files = scan_files(arguments.paths);
   const auto report = warm(files, slots, arguments.options);
   arguments.printer.print(report, [](const auto& all) { return describe_warming(all) + '\n'; });
@@ -33,13 +40,15 @@ Command warm_command() {
   const auto arguments = std::make_shared<WarmArguments>();
   auto& options = arguments->options;
   return {.name = "warm",
-          .help = "Compile the PTX in binaries ahead of time, in parallel",
+          .help = "Compile binaries' PTX, or Python's bytecode, ahead of time and in parallel",
           .options = {{.names = "FILE",
                        .value_name = "PATH",
                        .help = "Programs, libraries, archives, fat binaries or directories",
                        .set = [arguments](auto text) { arguments->paths.emplace_back(text); },
                        .required = true,
                        .repeated = true},
+                      flag("--bytecode", "Compile the Python sources of these environments instead",
+                           arguments->bytecode),
                       {"-j,--jobs", "N", "Workers. Default: make's jobserver, or the usable cores",
                        [arguments](auto text) { arguments->workers = parse_positive(text); }},
                       {"--timeout", "DURATION", "Timeout for one module. Default: 30 min",

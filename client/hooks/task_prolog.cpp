@@ -8,6 +8,7 @@
 #include "client/hooks/last_run.h"
 #include "client/launch/fallback_directory.h"
 #include "client/launch/job_variables.h"
+#include "client/launch/python_cache.h"
 #include "common/error.h"
 #include "common/feature_switches.h"
 #include "common/run_directory.h"
@@ -78,6 +79,7 @@ int run_task_prolog() noexcept {
     auto applied = apply_job_environment(job, environment);
     try {
       if (needs_fallback_directory(job, environment)) fall_back(run_directory, applied.environment);
+      install_python_startup(applied.environment);
     } catch (const std::exception& error) {
       applied.warnings.push_back(printable(error.what()));
     }

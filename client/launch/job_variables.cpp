@@ -10,6 +10,7 @@
 #include <fmt/core.h>
 
 #include "client/launch/fallback_directory.h"
+#include "client/launch/python_cache.h"
 #include "common/run_directory.h"
 #include "common/text.h"
 
@@ -61,6 +62,7 @@ void withdraw(Environment& environment) {
   const auto directory = value_of(environment, "PREHEAT_CACHE_DIR");
   const auto listed = value_of(environment, "PREHEAT_VARIABLES");
   if (directory.empty()) return;
+  remove_python_startup(directory, environment);
   for (const auto item : split(listed, " ")) {
     const std::string name(item.substr(0, item.find('=')));
     const auto value = value_of(environment, name);
@@ -131,6 +133,7 @@ void apply_tool(const v1::ToolEnvironment& tool, JobVariables& job, std::set<std
        has_own ? tool.multi_node_directories() : tool.directories()) {
     environment[name] = directory;
     listed.insert(name);
+    if (name == python_cache_variable) add_python_startup(environment);
   }
   for (const auto& setting : tool.settings()) {
     if (is_set(setting)) continue;

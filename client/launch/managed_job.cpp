@@ -3,6 +3,7 @@
 #include "client/launch/fallback_directory.h"
 #include "client/launch/job_variables.h"
 #include "client/launch/private_daemon.h"
+#include "client/launch/python_cache.h"
 #include "client/output/printer.h"
 #include "common/digest.h"
 #include "common/feature_switches.h"
@@ -53,6 +54,7 @@ void ManagedJob::prepare_directories() {
       fallback_.emplace(fallback_path(value_of(environment_, "SLURM_JOB_ID"), random_number()));
       use_fallback_directory(fallback_->path(), environment_);
     }
+    install_python_startup(environment_);
   } catch (const std::exception& error) {
     print_notice(error.what());
   }

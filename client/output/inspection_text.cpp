@@ -1,6 +1,7 @@
 #include "client/output/inspection_text.h"
 
 #include <algorithm>
+#include <climits>
 #include <map>
 
 #include <fmt/core.h>
@@ -66,12 +67,32 @@ std::string render_total(const v1::InspectedTarget& target) {
                          : "preheat warm compiles it ahead");
 }
 
+std::string render_bytecode(const v1::Bytecode& bytecode) {
+  const auto sources = counted(bytecode.sources(), "Python source");
+  if (bytecode.missing() == 0)
+    return fmt::format("{}: {}, all with bytecode\n", bytecode.path(), sources);
+  return fmt::format("{}: no bytecode for {} of {} ({}); preheat warm --bytecode compiles them\n",
+                     bytecode.path(), bytecode.missing(), sources,
+                     format_bytes(bytecode.missing_source_bytes()));
+}
+
+/// The named files, and then the others from the worst verdict to the best.
+std::vector<const v1::InspectedFile*> most_urgent_first(const v1::Inspection& inspection) {
+  std::vector<const v1::InspectedFile*> files;
+  for (const auto& file : inspection.files()) files.push_back(&file);
+  std::ranges::stable_sort(files, std::greater(), [](const v1::InspectedFile* file) {
+    return file->origin() == v1::InspectedFile::NAMED ? INT_MAX : int{file->verdict()};
+  });
+  return files;
+}
+
 }  // namespace
 
 std::string render_inspection(const v1::Inspection& inspection) {
   std::string text;
   std::size_t plain_files = 0;
-  for (const auto& file : inspection.files()) {
+  for (const auto* next : most_urgent_first(inspection)) {
+    const auto& file = *next;
     if (!file.error().empty()) continue;
     const bool lacks_libraries =
         file.origin() == v1::InspectedFile::DEPENDENCY && !file.missing_libraries().empty();
@@ -88,6 +109,7 @@ std::string render_inspection(const v1::Inspection& inspection) {
   for (const auto& target : inspection.targets()) {
     if (target.ptx_bytes() > 0) text += render_total(target);
   }
+  for (const auto& bytecode : inspection.bytecode()) text += render_bytecode(bytecode);
   return text;
 }
 
@@ -106,6 +128,30 @@ std::string describe_warming(const v1::WarmReport& report) {
   return fmt::format("{} in {}: {}{}", counted(report.modules_size(), "module"),
                      format_duration(Seconds(report.seconds())), join(counts, ", "),
                      report.published() ? "; published" : "");
+}
+
+std::string render_bytecode_warming(const v1::WarmReport& report) {
+  std::string text;
+  for (const auto& done : report.bytecode()) {
+    const auto& before = done.before();
+    text += fmt::format("{}: {}", before.path(), counted(before.sources(), "Python source"));
+    const auto add = [&](std::uint64_t count, std::string_view words) {
+      if (count > 0) text += fmt::format(", {} {}", count, words);
+    };
+    add(before.sources() - before.missing(), "had bytecode");
+    add(done.compiled_in_place(), "compiled in place");
+    add(done.compiled_into_cache(), "compiled into the python cache");
+    add(done.already_cached(), "cached already");
+    add(done.skipped_tests(), "skipped as tests");
+    add(done.invalid(), "not valid Python");
+    text += '\n';
+  }
+  text += fmt::format("took {}{}\n", format_seconds(report.seconds()),
+                      report.published() ? "; published" : "");
+  if (!report.cache_directory().empty()) {
+    text += "jobs get the cache with PREHEAT_WITH=python, or preheat run --with python\n";
+  }
+  return text;
 }
 
 }  // namespace preheat::client

@@ -13,4 +13,6 @@ namespace preheat::client {
 /// One line, without its newline.
 [[nodiscard]] std::string describe_warming(const v1::WarmReport& report);
 
+[[nodiscard]] std::string render_bytecode_warming(const v1::WarmReport& report);
+
 }  // namespace preheat::client

@@ -188,6 +188,14 @@ def test_a_directory(tmp_path):
     ]
 
 
+def test_the_files_that_need_action_come_first(tmp_path):
+    write(tmp_path / "a", fat_binary(image(CUBIN, 90, b".text.k")))
+    write(tmp_path / "b", ptx_module("one"))
+    write(tmp_path / "c", fat_binary(image(CUBIN, 80, b".text.k")))
+    verdicts = re.findall(r"^/.*: (\w+)$", run("--arch", "90", tmp_path).stdout, re.M)
+    assert verdicts == ["NO_IMAGE", "JIT", "NATIVE"]
+
+
 def test_the_text_tells_the_cost_and_the_cure(tmp_path):
     path = write(tmp_path / "app", ptx_module("one", 1 << 20, isa=(8, 7)) * 2)
     done = run("--arch", "compute_90", "--driver", "535.183.01", path, CUDA_CACHE_MAXSIZE="1000000")

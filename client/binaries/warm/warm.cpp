@@ -26,11 +26,6 @@ bool has_ptx(const ScannedFile& file) {
   });
 }
 
-void add_problem(v1::WarmReport& report, const std::string& problem) {
-  report.add_problems(printable(problem));
-  print_notice(problem);
-}
-
 /// Reports the files that compiling ahead of time cannot help.
 void report_unwarmable_files(v1::WarmReport& report, const v1::Inspection& inspection) {
   for (const auto& file : inspection.files()) {
@@ -41,16 +36,6 @@ void report_unwarmable_files(v1::WarmReport& report, const v1::Inspection& inspe
         add_problem(report, fmt::format("{}: {}", file.path(), fit.reason()));
       }
     }
-  }
-}
-
-void publish(v1::WarmReport& report) {
-  try {
-    std::ignore =
-        connect_to_this_node().call<v1::SyncCachesResponse>(v1::SyncCachesRequest(), after(10min));
-    report.set_published(true);
-  } catch (const Error& error) {
-    add_problem(report, fmt::format("cannot publish: {}", error.what()));
   }
 }
 
@@ -90,7 +75,7 @@ v1::WarmReport warm_in_job(std::span<const ScannedFile> files, Slots& slots,
   }
   report_unwarmable_files(report, inspect(files, targets, 0));
   job.finish();
-  if (is_shared && !options.for_this_task && !report.modules().empty()) publish(report);
+  if (is_shared && !options.for_this_task && !report.modules().empty()) publish_caches(report);
   return report;
 }
 
@@ -103,6 +88,21 @@ void stop_if_signalled() {
 }
 
 }  // namespace
+
+void add_problem(v1::WarmReport& report, const std::string& problem) {
+  report.add_problems(printable(problem));
+  print_notice(problem);
+}
+
+void publish_caches(v1::WarmReport& report) {
+  try {
+    std::ignore =
+        connect_to_this_node().call<v1::SyncCachesResponse>(v1::SyncCachesRequest(), after(10min));
+    report.set_published(true);
+  } catch (const Error& error) {
+    add_problem(report, fmt::format("cannot publish: {}", error.what()));
+  }
+}
 
 v1::WarmReport warm(std::span<const ScannedFile> files, Slots& slots, const WarmOptions& options) {
   const auto began = Clock::now();

@@ -22,6 +22,11 @@ struct WarmOptions {
   std::function<void()> heartbeat = [] {};
 };
 
+/// Also prints it.
+void add_problem(v1::WarmReport& report, const std::string& problem);
+/// Waits until the user's new entries are in the shared store.
+void publish_caches(v1::WarmReport& report);
+
 /// Reports failures on stderr. Throws when nothing can be compiled, as on a node without a GPU.
 [[nodiscard]] v1::WarmReport warm(std::span<const ScannedFile> files, Slots& slots,
                                   const WarmOptions& options);

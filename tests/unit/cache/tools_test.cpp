@@ -85,6 +85,7 @@ TEST(BuiltInTools, KnowEachLayout) {
       {"pycuda", "9c.cubin", "9c.cubin"},
       {"occa", "cache/9c/binary", "cache/9c"},
       {"occa", "cache/9c/0123456789abcdef.binary", "litter"},
+      {"python", "startup/sitecustomize.py", "scratch"},
       {"pocl", "FK/HASH/last_accessed", "scratch"}};
   for (const auto& [tool, path, expected] : cases) EXPECT_EQ(role(tool, path), expected) << path;
 }
