@@ -9,6 +9,7 @@ int main(int count, char** arguments) {
                                    .subcommands = {
                                        preheat::client::status_command(),
                                        preheat::client::check_command(),
+                                       preheat::client::health_command(),
                                        preheat::client::bench_command(),
                                        preheat::client::record_result_command(),
                                        preheat::client::history_command(),

@@ -10,6 +10,7 @@ namespace preheat::client {
 
 [[nodiscard]] Command status_command();
 [[nodiscard]] Command check_command();
+[[nodiscard]] Command health_command();
 [[nodiscard]] Command bench_command();
 /// Hidden: how preheat-bench hands a node's result of a run to its daemon.
 [[nodiscard]] Command record_result_command();

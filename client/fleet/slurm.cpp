@@ -18,7 +18,8 @@ std::string ask_slurm(std::vector<std::string> arguments, Deadline deadline,
   auto environment = current_environment();
   // These are a user's default filters and formats.
   std::erase_if(environment, [&](const auto& variable) {
-    return lower_case(variable.first).starts_with(name + "_");
+    return lower_case(variable.first).starts_with(name + "_") ||
+           variable.first == "SLURM_TIME_FORMAT";
   });
   return capture_output({.arguments = std::move(arguments), .environment = std::move(environment)},
                         deadline);

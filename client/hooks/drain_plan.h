@@ -2,41 +2,53 @@
 /// survives a diskless node's reboot.
 #pragma once
 
+#include <optional>
 #include <span>
 #include <string>
-#include <string_view>
-#include <vector>
 
-#include "preheat/v1/slurm.pb.h"
+#include "client/fleet/node_state.h"
+#include "preheat/v1/node_service.pb.h"
 
 namespace preheat::client {
 
-struct NodeState {
-  std::string name;
-  /// Drained, draining, down or failing.
-  bool is_out = false;
-  bool is_drained = false;
+/// The drain that a verdict calls for. Absent while draining is off, and without a fault of a cause
+/// that the site has chosen.
+[[nodiscard]] std::optional<v1::Drain> drain_for(const v1::Verdict& verdict,
+                                                 const v1::DrainPolicy& policy);
+
+struct DrainPlan {
+  enum class Step {
+    drain,
+    /// The node is drained by preheat already, for something that needs less or is over.
+    replace_reason,
+    /// The node is out of service already.
+    leave_out,
+    /// A drain would kill the jobs that wait for the node to power up.
+    wait,
+    capped,
+  };
+  Step step = Step::wait;
+  /// For the first two.
   std::string reason;
 };
 
-/// What `sinfo` is asked for.
-constexpr std::string_view node_format = "%N|%T|%E";
+/// `cluster` includes `node`.
+[[nodiscard]] DrainPlan plan_drain(const v1::Drain& wanted, const NodeState& node,
+                                   std::span<const NodeState> cluster,
+                                   const v1::DrainPolicy& policy);
 
-/// Each node once, however many partitions it is in.
-[[nodiscard]] std::vector<NodeState> parse_nodes(std::string_view sinfo);
-
-/// False for a slow CPU or host link, since other jobs may have caused that.
-[[nodiscard]] bool calls_for_drain(const v1::Verdict& verdict, const v1::DrainPolicy& policy);
-[[nodiscard]] std::string drain_reason(const v1::Verdict& verdict);
-
-[[nodiscard]] bool was_drained_by_us(const NodeState& node);
 /// How many more nodes preheat may drain. Below zero when too many have been.
 [[nodiscard]] long room_under_cap(std::span<const NodeState> cluster,
                                   const v1::DrainPolicy& policy);
+/// Whether a drain that went over the cap can be taken back, since nobody has given an order after
+/// it.
+[[nodiscard]] bool may_step_back(const NodeState& before, const NodeState& now,
+                                 const std::string& reason);
 
-/// A wrong answer or a hang may be intermittent, so only an operator resumes after those.
+/// Whether preheat resumes the node once it is cured.
 [[nodiscard]] bool may_resume(const NodeState& node);
-/// Whether every device was measured just now, and passed.
-[[nodiscard]] bool proves_health(const v1::Verdict& verdict);
+/// Whether the node is to be resumed now: every device was just measured, nothing that would drain
+/// it is left, and a GPU that was slow has passed a sustained load.
+[[nodiscard]] bool should_resume(const NodeState& node, const v1::CheckSlurmNodeResponse& check);
 
 }  // namespace preheat::client

@@ -47,9 +47,31 @@ fs::path job_file(const std::string& id, const char* extension) {
   return jobs_directory(run_directories().front()) / (id + extension);
 }
 
-bool should_drain(const v1::Verdict& verdict, const v1::DrainPolicy& policy) {
+void log_fault(const v1::Verdict& verdict) {
   if (verdict.blame() != v1::BLAME_UNSPECIFIED) log_from_hook(verdict.reason());
-  return calls_for_drain(verdict, policy);
+}
+
+/// What was done in Slurm stands, whether or not the daemon hears of it.
+void tell_daemon(const Connection& daemon, const v1::RecordDrainRequest& report) {
+  try {
+    static_cast<void>(daemon.call<v1::RecordDrainResponse>(report, after(first_response_timeout)));
+  } catch (const Error& error) {
+    log_from_hook(fmt::format("the node's state in Slurm is not recorded: {}", error.what()));
+  }
+}
+
+v1::RecordDrainRequest drain_or_resume(const SlurmControl& slurm, const NodeState& before,
+                                       const v1::CheckSlurmNodeResponse& check) {
+  log_fault(check.verdict());
+  if (const auto wanted = drain_for(check.verdict(), check.drain())) {
+    return slurm.drain(*wanted, check.drain()).report;
+  }
+  // During the check, a prolog may have drained the node or an administrator taken it over.
+  const auto now = slurm.own_state();
+  if (now.reason != before.reason || !should_resume(now, check)) return report_on(now);
+  slurm.resume();
+  log_from_hook("resumed this node, whose devices pass again");
+  return report_on({}, v1::RecordDrainRequest::RESUMED);
 }
 
 /// Only Slurm's runs are recorded, so that one by hand does not hide a hook that Slurm never calls.
@@ -118,14 +140,20 @@ int run_prolog() noexcept {
                  Durability::process_crash);
 
     v1::StartSlurmJobResponse response;
-    Connection::local(run_directory).stream(request, response, Deadline::max(), [&] {
+    const auto daemon = Connection::local(run_directory);
+    daemon.stream(request, response, Deadline::max(), [&] {
       watchdog.reset(after(Seconds(response.expected_seconds()) + first_response_timeout),
                      consequence + ": preheatd timed out");
     });
-    if (!should_drain(response.verdict(), response.drain())) return 0;
+    log_fault(response.verdict());
+    const auto wanted = drain_for(response.verdict(), response.drain());
+    if (!wanted) return 0;
     watchdog.reset(after(slurm_timeout + 2s),
                    this_job() + " starts on a faulty node: Slurm does not respond");
-    if (!SlurmControl(after(slurm_timeout)).drain(response.verdict(), response.drain())) return 0;
+    auto [report, is_out] = SlurmControl(after(slurm_timeout)).drain(*wanted, response.drain());
+    if (is_out) report.set_job_id(job.id());
+    tell_daemon(daemon, report);
+    if (!is_out) return 0;
     fmt::print("drained\n");
     return 1;
   });
@@ -156,23 +184,19 @@ int run_health_check() noexcept {
   return guarded("health-check", "the health check is skipped", 55s, [](Watchdog&) {
     const auto daemon = Connection::local(run_directories().front());
     const auto began = Clock::now();
-    const SlurmControl slurm(after(50s));
+    const SlurmControl slurm(after(53s));
     v1::CheckSlurmNodeRequest request;
     for (const auto& id : slurm.own_jobs()) request.add_job_ids(id);
     request.set_gres_count(slurm.own_gres_gpus());
-    const bool resumable = may_resume(slurm.own_state());
-    request.set_fresh(resumable);
+    const auto node = slurm.own_state();
+    if (may_resume(node)) {
+      request.set_fresh(true);
+      request.set_sustained_load(own_drain(node)->cause() == v1::Fault::GPU_SLOW);
+    }
     request.set_age_seconds(seconds_since(began));
 
-    const auto response = daemon.call<v1::CheckSlurmNodeResponse>(request, began + 40s);
-    if (should_drain(response.verdict(), response.drain())) {
-      static_cast<void>(slurm.drain(response.verdict(), response.drain()));
-    } else if (resumable && response.drain().enabled() && proves_health(response.verdict()) &&
-               may_resume(
-                   slurm.own_state())) {  // An administrator may have taken it over meanwhile.
-      slurm.resume();
-      log_from_hook("resumed this node, whose devices pass again");
-    }
+    const auto response = daemon.call<v1::CheckSlurmNodeResponse>(request, began + 45s);
+    tell_daemon(daemon, drain_or_resume(slurm, node, response));
     return 0;
   });
 }

@@ -11,6 +11,13 @@
 
 namespace preheat::client {
 
+v1::RecordDrainRequest report_on(const NodeState& node, v1::RecordDrainRequest::Action action) {
+  v1::RecordDrainRequest report;
+  report.set_action(action);
+  if (auto drain = own_drain(node)) *report.mutable_drain() = std::move(*drain);
+  return report;
+}
+
 SlurmControl::SlurmControl(Deadline deadline)
     : node_(environment_variable("SLURMD_NODENAME")), deadline_(deadline) {
   if (node_.empty()) node_ = short_host_name();
@@ -22,8 +29,7 @@ std::string SlurmControl::run(std::vector<std::string> arguments) const {
 }
 
 std::vector<NodeState> SlurmControl::cluster() const {
-  return parse_nodes(
-      run({"sinfo", "--all", "--noheader", "--Node", "--format", std::string(node_format)}));
+  return parse_node_states(run(node_state_query()));
 }
 
 NodeState SlurmControl::find_self(const std::vector<NodeState>& nodes) const {
@@ -33,8 +39,9 @@ NodeState SlurmControl::find_self(const std::vector<NodeState>& nodes) const {
 }
 
 NodeState SlurmControl::own_state() const {
-  return find_self(parse_nodes(run({"sinfo", "--all", "--noheader", "--Node", "--nodes", node_,
-                                    "--format", std::string(node_format)})));
+  auto query = node_state_query();
+  query.push_back("--nodes=" + node_);
+  return find_self(parse_node_states(run(std::move(query))));
 }
 
 unsigned SlurmControl::own_gres_gpus() const {
@@ -51,32 +58,35 @@ std::vector<std::string> SlurmControl::own_jobs() const {
 }
 
 void SlurmControl::resume() const {
-  static_cast<void>(run({"scontrol", "update", "NodeName=" + node_, "State=RESUME"}));
+  static_cast<void>(run({"scontrol", "update", "NodeName=" + node_, "State=UNDRAIN"}));
 }
 
-bool SlurmControl::drain(const v1::Verdict& verdict, const v1::DrainPolicy& policy) const {
-  const auto reason = drain_reason(verdict);
+SlurmControl::Drained SlurmControl::drain(const v1::Drain& wanted,
+                                          const v1::DrainPolicy& policy) const {
+  using Step = DrainPlan::Step;
   for (int attempt = 0; attempt < 3; ++attempt) {
-    const auto before = cluster();
-    const auto self = find_self(before);
-    // Only a fault that needs an operator replaces a reason, and only one of our own.
-    const bool escalates = may_resume(self) && !may_resume({.is_drained = true, .reason = reason});
-    if (self.is_out && !escalates) return true;
-    if (!self.is_out && room_under_cap(before, policy) <= 0) break;
+    auto nodes = cluster();
+    const auto before = find_self(nodes);
+    const auto [step, reason] = plan_drain(wanted, before, nodes, policy);
+    if (step == Step::capped) break;
+    if (step == Step::leave_out || step == Step::wait) return {report_on(before), before.is_out()};
     static_cast<void>(
         run({"scontrol", "update", "NodeName=" + node_, "State=DRAIN", "Reason=" + reason}));
+    nodes = cluster();
+    const auto now = find_self(nodes);
+    if (step == Step::replace_reason) return {report_on(now), true};
     // The nodes of one job all get here together, and each saw room. Whoever sees too many now
     // steps back, so those that stay are never more than the cap.
-    if (escalates || room_under_cap(cluster(), policy) >= 0) {
+    if (room_under_cap(nodes, policy) >= 0 || !may_step_back(before, now, reason)) {
       log_from_hook(fmt::format("drained {}: {}", node_, reason));
-      return true;
+      return {report_on(now, v1::RecordDrainRequest::DRAINED), true};
     }
     resume();
     std::this_thread::sleep_for(std::chrono::milliseconds(random_number() % 1500));
   }
   log_from_hook(fmt::format("{} is not drained, since the cap on drained nodes is reached: {}",
-                            node_, verdict.reason()));
-  return false;
+                            node_, wanted.reason()));
+  return {report_on({}, v1::RecordDrainRequest::CAPPED), false};
 }
 
 }  // namespace preheat::client

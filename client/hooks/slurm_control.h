@@ -9,6 +9,10 @@
 
 namespace preheat::client {
 
+/// Tells the daemon whether preheat has the node drained.
+[[nodiscard]] v1::RecordDrainRequest report_on(const NodeState& node,
+                                               v1::RecordDrainRequest::Action action = {});
+
 /// Every method throws when Slurm fails or times out.
 class SlurmControl {
  public:
@@ -19,9 +23,15 @@ class SlurmControl {
   [[nodiscard]] unsigned own_gres_gpus() const;
   [[nodiscard]] std::vector<std::string> own_jobs() const;
 
-  /// Whether the node is out of service now: false when the cap is reached. Somebody else's reason
-  /// is never overwritten.
-  [[nodiscard]] bool drain(const v1::Verdict& verdict, const v1::DrainPolicy& policy) const;
+  struct Drained {
+    /// For the daemon.
+    v1::RecordDrainRequest report;
+    /// False when the cap is reached, or the drain has to wait.
+    bool is_out = false;
+  };
+  [[nodiscard]] Drained drain(const v1::Drain& wanted, const v1::DrainPolicy& policy) const;
+  /// Clears the drain flag alone. Slurm's RESUME would also cancel a reboot, a DOWN or a FAIL that
+  /// an administrator has ordered since the state was read.
   void resume() const;
 
  private:

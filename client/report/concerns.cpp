@@ -110,6 +110,13 @@ void add_node_problems(Concerns& concerns, const v1::Report::Node& node) {
   };
   for (const auto& why : node.unread())
     concerns.add(status.name(), ConcernLevel::unreachable, "unread", why);
+  if (const auto* drain = open_drain(status.drain_history())) {
+    note("drained", drain->resume_by_hand() ? "drained by preheat, until an operator resumes it"
+                                            : "drained by preheat, until it is cured");
+  }
+  if (status.drain_history().capped()) {
+    note("not drained", "it stays in service, since the cap on drained nodes is reached");
+  }
   for (const auto& problem : status.problems()) note("problem", problem);
   for (const auto& part : status.disabled()) note("disabled", "preheat disable " + part);
   if (const auto& why = status.cache().unmanaged_reason(); !why.empty()) {
@@ -160,12 +167,6 @@ std::size_t count_nodes(const std::vector<Concern>& concerns, ConcernLevel level
 
 }  // namespace
 
-bool is_fault(v1::Outcome outcome) {
-  v1::Verdict verdict;
-  verdict.set_outcome(outcome);
-  return verdict_exit_status(verdict) == ExitStatus::finding;
-}
-
 std::vector<Concern> find_concerns(const v1::Report& report,
                                    const std::vector<Comparison>& comparisons) {
   Concerns concerns;
@@ -200,6 +201,8 @@ std::string sum_up(const v1::Report& report, const std::vector<Concern>& concern
     return std::ranges::count_if(report.nodes(), condition);
   };
   add(count_nodes(concerns, ConcernLevel::fault), "with a fault");
+  add(nodes_that([](const auto& node) { return open_drain(node.status().drain_history()); }),
+      "drained");
   add(report.unanswered_size(), "without a response");
   add(nodes_that([](const auto& node) { return !node.unread().empty(); }), "read only in part");
   add(count_nodes(concerns, ConcernLevel::outlier), "below the median");

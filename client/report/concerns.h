@@ -1,6 +1,7 @@
 /// What a reader of a report must see first, and the exit status that follows from it.
 #pragma once
 
+#include "client/fleet/faults.h"
 #include "client/report/comparisons.h"
 #include "common/error.h"
 
@@ -24,8 +25,6 @@ struct Concern {
   /// Within one level, the lowest comes first.
   double rank = 0;
 };
-
-[[nodiscard]] bool is_fault(v1::Outcome outcome);
 
 /// The most serious first, and equal ones together.
 [[nodiscard]] std::vector<Concern> find_concerns(const v1::Report& report,

@@ -26,11 +26,15 @@ bool has_passed(const v1::Report::Node& node) {
   return node.status().verdict().outcome() == v1::PASS;
 }
 
+bool is_passed_and_in_service(const v1::Report::Node& node) {
+  return has_passed(node) && open_drain(node.status().drain_history()) == nullptr;
+}
+
 Html banner(const Assessment& assessment) {
   const auto& [report, comparisons, concerns] = assessment;
   const auto worst = concerns.empty() ? ConcernLevel::note : concerns[0].level;
   const bool is_good =
-      worst == ConcernLevel::note && std::ranges::all_of(report.nodes(), has_passed);
+      worst == ConcernLevel::note && std::ranges::all_of(report.nodes(), is_passed_and_in_service);
   return Html("<p class='banner {}'>{}</p>\n", is_good ? "good" : style_of(worst),
               sum_up(report, concerns));
 }

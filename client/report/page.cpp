@@ -60,6 +60,8 @@ std::string render_page(const Assessment& assessment) {
     sections.add("<section id={}><h2>{}</h2>\n{}</section>\n", anchor, title, section);
   };
   if (!report.nodes().empty()) {
+    add("faults", "Open faults", faults_section(report));
+    add("drains", "Drains", drains_section(report));
     add("verdicts", "Verdicts", verdicts_section(report));
     add("median", "Against the median", median_section(assessment));
     add("roofline", "Roofline", roofline_section(report));

@@ -9,6 +9,8 @@
 namespace preheat::client {
 
 [[nodiscard]] Html findings_section(const Assessment& assessment);
+[[nodiscard]] Html faults_section(const v1::Report& report);
+[[nodiscard]] Html drains_section(const v1::Report& report);
 [[nodiscard]] Html verdicts_section(const v1::Report& report);
 [[nodiscard]] Html median_section(const Assessment& assessment);
 [[nodiscard]] Html roofline_section(const v1::Report& report);

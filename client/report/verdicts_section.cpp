@@ -34,7 +34,7 @@ v1::Gpu identity_of(const FailedDevice& failed) {
 const char* describe_blame(v1::Blame blame) {
   switch (blame) {
     case v1::HARDWARE: return "a confirmed fault of the hardware";
-    case v1::SHARED_RESOURCE: return "confirmed, but other jobs may have caused it";
+    case v1::SHARED_RESOURCE: return "confirmed, but other jobs or a switch may have caused it";
     default: return "not confirmed as a fault of the hardware";
   }
 }
@@ -57,6 +57,7 @@ Html facts_of(const FailedDevice& failed) {
   if (!finding.uuid().empty()) {
     const auto gpu = identity_of(failed);
     add("UUID", gpu.uuid());
+    add("Serial", finding.faults().empty() ? gpu.serial() : finding.faults(0).serial());
     add("Part of", gpu.parent_uuid());
     add("PCI address", or_unknown(gpu.pci_address()));
     add("Driver", or_unknown(gpu.driver()));

@@ -10,6 +10,7 @@
 #include "common/toml/document.h"
 #include "common/typed.h"
 #include "daemon/base/children.h"
+#include "daemon/config/drain_config.h"
 #include "daemon/config/rates.h"
 #include "daemon/config/tool_table.h"
 
@@ -188,19 +189,6 @@ Keys check_keys(CheckConfig& check) {
   return keys;
 }
 
-void parse_drain_cap(std::string_view typed, v1::DrainPolicy& policy) {
-  const auto plain = plain_typing(typed);
-  const auto text = trim(plain);
-  if (text.starts_with("0.") && !text.ends_with('%')) {
-    fail(Fault::bad_input, "\"{}\" is not a number of nodes; write a percentage like \"5%\"", text);
-  }
-  if (!text.ends_with('%')) return policy.set_max_nodes(parse_positive(text));
-  const auto percent = parse_number<double>(trim(text.substr(0, text.size() - 1))).value_or(0);
-  const bool in_range = percent > 0 && percent <= 100;
-  if (!in_range) fail(Fault::bad_input, "\"{}\" is not a percentage above 0% and up to 100%", text);
-  policy.set_max_share(percent / 100);
-}
-
 Keys keys_of(Config& config) {
   auto& cache = config.cache;
   auto& sharing = config.sharing;
@@ -242,14 +230,7 @@ Keys keys_of(Config& config) {
       {"check", table_of(check_keys(config.check))},
       {"rollout", table_of({{"users", names_into(config.rollout.users)},
                             {"partitions", names_into(config.rollout.partitions)}})},
-      {"drain", table_of({{"enabled",
-                           [&config](const Setting& setting) {
-                             config.drain.set_enabled(setting.boolean());
-                           }},
-                          {"max_nodes",
-                           [&config](const Setting& setting) {
-                             parse_drain_cap(setting.text(), config.drain);
-                           }}})},
+      {"drain", [&config](const Setting& table) { read_drain(table, config.drain); }},
       {"tools", [&cache](const Setting& setting) { read_tools(setting, cache.tools); }},
   };
 }

@@ -2,6 +2,7 @@
 
 #include <future>
 
+#include "common/messages.h"
 #include "common/run_directory.h"
 #include "common/text.h"
 #include "daemon/base/log.h"
@@ -159,7 +160,10 @@ v1::CheckSlurmNodeResponse SlurmHooks::check_node(const v1::CheckSlurmNodeReques
   if (!switches_.is_off(Feature::checks)) {
     health::CheckOrder order{.fresh = request.fresh(), .deadline = deadline};
     order.gpus.set_gres_count(request.gres_count());
+    const auto began_at = timestamp_now();
     *response.mutable_verdict() = health_.check(order);
+    load_test_.apply(load_need(response.verdict(), began_at, request.sustained_load()), deadline,
+                     response);
   }
   *response.mutable_drain() = drain_policy();
   return response;

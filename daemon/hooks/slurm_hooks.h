@@ -8,6 +8,7 @@
 #include "common/feature_switches.h"
 #include "daemon/health/health.h"
 #include "daemon/hooks/job_hooks.h"
+#include "daemon/hooks/load_test.h"
 #include "preheat/v1/node_service.pb.h"
 
 namespace preheat::daemon {
@@ -49,6 +50,7 @@ class SlurmHooks {
   JobHooks& job_hooks_;
   const cache::JobCaches& caches_;
   health::Health& health_;
+  LoadTest load_test_{health_};
   /// Prolog files without a job in the last round. Their prolog's call may have been on its way.
   std::set<std::string> unclaimed_files_;
   std::atomic<std::uint32_t> gres_count_ = 0;

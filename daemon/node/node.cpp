@@ -73,6 +73,7 @@ v1::NodeStatus Node::status(bool reads_devices) {
   status.set_metrics_address(metrics_address);
   for (const auto& name : FeatureSwitches(config.run_dir).disabled()) status.add_disabled(name);
   if (auto verdict = health.latest_verdict()) *status.mutable_verdict() = std::move(*verdict);
+  if (auto drains = drain_log.history()) *status.mutable_drain_history() = std::move(*drains);
 
   auto& cache = *status.mutable_cache() = storage.describe();
   if (devices.platform) cache.set_platform(devices.platform->name());
@@ -89,6 +90,7 @@ void Node::collect_metrics(Scrape& scrape) const {
   cache_counters.collect(scrape);
   bench_metrics.collect(scrape);
   health.collect(scrape);
+  drain_log.collect(scrape);
 }
 
 }  // namespace preheat::daemon

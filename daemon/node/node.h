@@ -3,6 +3,7 @@
 
 #include <atomic>
 
+#include "daemon/hooks/drain_log.h"
 #include "daemon/hooks/slurm_hooks.h"
 #include "daemon/node/feature_memory.h"
 #include "daemon/runs/node_results.h"
@@ -43,6 +44,7 @@ struct Node {
   runs::Runner runner;
   runs::NodeResults node_results;
   SlurmHooks slurm_hooks;
+  DrainLog drain_log{state};
   /// Set before the first call is served.
   std::string metrics_address;
   /// Why the last reload was refused, if it was.

@@ -163,6 +163,14 @@ class Service final : public v1::NodeService::Service {
     });
   }
 
+  Status RecordDrain(ServerContext* context, const v1::RecordDrainRequest* request,
+                     v1::RecordDrainResponse* /*response*/) override {
+    return guard_.serve(*context, [&](const Caller& caller) {
+      caller.require_slurm();
+      node_.drain_log.record(*request);
+    });
+  }
+
   Status ListCaches(ServerContext* context, const v1::ListCachesRequest* request,
                     v1::ListCachesResponse* response) override {
     return serve_cache_command(*context, *request,

@@ -11,12 +11,12 @@ from harness import need, open_directory
 
 @pytest.fixture(scope="module")
 def cluster(request, installation):
-    """A module's CONFIG goes into every node's preheat.toml."""
+    """A module's CONFIG goes into every node's preheat.toml, and its SLURM_LINES into slurm.conf."""
     if os.geteuid() != 0:
         pytest.skip("needs root")
     for program in PROGRAMS:
         need(program)
-    made = Cluster(open_directory())
+    made = Cluster(open_directory(), slurm_lines=getattr(request.module, "SLURM_LINES", ""))
     try:
         yield made.up(installation, getattr(request.module, "CONFIG", ""))
     finally:

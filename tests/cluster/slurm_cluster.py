@@ -88,8 +88,8 @@ def kill_if_in(networks, pid):
 
 
 class Cluster:
-    def __init__(self, directory, nodes=4):
-        self.directory = Path(directory)
+    def __init__(self, directory, nodes=4, slurm_lines=""):
+        self.directory, self.slurm_lines = Path(directory), slurm_lines
         self.nodes = [f"n{number}" for number in range(1, nodes + 1)]
         self.gpus, self.daemons = {}, {}
 
@@ -155,7 +155,8 @@ class Cluster:
             "hosts": "".join(["127.0.0.1 localhost\n", *addresses]),
             "nsswitch.conf": "passwd: files\ngroup: files\nhosts: files\n",
             "slurm/slurm.conf": SLURM_CONF.format(directory=self.directory, nodes=len(self.nodes))
-            + shipped,
+            + shipped
+            + self.slurm_lines,
             "slurm/gres.conf": f"Name=gpu File={self.directory}/devices/gpu[0-1]\n",
             "slurm/cgroup.conf": "CgroupPlugin=cgroup/v1\n",
         }
@@ -283,6 +284,30 @@ class Cluster:
         return {
             name: (state, reason) for name, state, reason in (line.split("|", 2) for line in lines)
         }
+
+    def full_state(self, node):
+        """The set of its base state and flags, and its reason. A resumed node is `not_responding`
+        for a moment, so that flag is left out."""
+        words = ["sinfo", "-hN", "-p", "all", "-n", node, "-O", "StateComplete:0|,Reason:0"]
+        state, reason = self.on("ctl", *words).stdout.strip().split("|", 1)
+        return set(state.split("+")) - {"not_responding"}, reason
+
+    def health_check(self, node):
+        """Runs it as Slurm would, and gives the node's full state afterwards."""
+        self.on(node, "/etc/preheat/slurm/health-check", env={"SLURMD_NODENAME": node})
+        return self.full_state(node)
+
+    def resume(self, node):
+        """As an operator would. Slurm has the node register again, which this waits for."""
+        self.on("ctl", "scontrol", "update", f"NodeName={node}", "State=RESUME")
+        wait_for(lambda: self.states()[node][0] == "idle", 60)
+
+    def set_nvml(self, node, count=2, **facts):
+        """As in nvml_text. The daemon then takes its inventory anew."""
+        draft = self.directory / node / "fake-nvml.so.new"
+        draft.write_text(nvml_text(count, **facts))
+        draft.rename(draft.with_suffix(".txt"))
+        self.on(node, "preheat", "status")
 
     def wait_until_idle(self):
         wait_for(

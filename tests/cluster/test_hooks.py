@@ -15,6 +15,7 @@ CONFIG = f"""
 publish_interval = "600ms"
 [check]
 timeout = "60s"
+deep_load = "100ms"
 [drain]
 enabled = true
 max_nodes = 1
@@ -166,7 +167,7 @@ def test_a_faulty_node_is_drained_and_the_job_runs_elsewhere(cluster):
     assert "n1" not in output_of(cluster, job).split()
     state, reason = cluster.states()["n1"]
     assert state == "drain"
-    assert re.match(r"preheat: GPU 1 \(\S+\) is slow", reason)
+    assert re.match(r"preheat: gpu_slow: GPU 1 \(\S+\) is slow", reason)
 
     # The cap is one node, so the next runs its job and says so in its verdict.
     break_gpu(cluster, "n2", slow="1:40")

@@ -13,6 +13,7 @@ from pathlib import Path
 
 import pytest
 
+from fake_gpus import FakeGpus, nvml_text
 from fleet_harness import Munged, fleet_address, fleet_port
 from harness import (
     ALICE,
@@ -71,6 +72,34 @@ def test_the_listener_is_off_by_default(node):
     listening = subprocess.check_output([need("ss"), "-Hltnp"], text=True).splitlines()
     ours = [line.split()[3] for line in listening if f"pid={node.process.pid}," in line]
     assert ours == [node.metrics_address()]
+
+
+def test_health_lists_only_the_unhealthy_and_status_keeps_its_exit_status(
+    make_node, munged, preheat, installation, workspace
+):
+    gpus = FakeGpus(workspace / "installation", installation, 2)
+    config = '[check]\ntimeout = "60s"\n' + munged.config()
+    good, bad = (make_node(config, installation=gpus.directory, nvml=nvml_text(2)) for _ in "12")
+    hosts = ["-w", f"{fleet_address(good)},{fleet_address(bad)}"]
+
+    def health(*words, status):
+        return preheat("health", *hosts, *words, status=status, PATH="").stdout  # No Slurm.
+
+    assert health(status=0).endswith("0 nodes unhealthy, 0 healthy, 2 not checked yet\n")
+    good.preheat("check")
+    gpus.set(slow="1:40")
+    (fault,) = bad.json("check", status=1)["findings"][1]["faults"]
+    bad.preheat("check", status=1)
+    report = json.loads(health("--json", status=1))
+    assert [(each["name"], report["healthy_count"]) for each in report["nodes"]] == [
+        (fleet_address(bad), 1)
+    ]
+    assert report["nodes"][0]["faults"][0]["first_seen_at"] == fault["first_seen_at"]
+    assert f"preheat check --deep -w {fleet_address(bad)}\n" in health(status=1)
+    assert "serial 1650124000001" in bad.preheat("health", status=1, env={"PATH": ""}).stdout
+    preheat("status", *hosts)
+    bad.stop()
+    assert health(status=3).endswith("0 nodes unhealthy, 1 healthy, 1 without a response\n")
 
 
 def test_equal_answers_fold_and_dead_nodes_are_named(trio, preheat):

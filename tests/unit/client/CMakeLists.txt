@@ -1,1 +1,3 @@
-preheat_unit_tests(client_tests SOURCES hooks_test.cpp LIBRARIES preheat_client)
+preheat_unit_tests(client_tests
+  SOURCES drain_plan_test.cpp health_digest_test.cpp hooks_test.cpp
+  LIBRARIES preheat_client)

@@ -1,51 +1,10 @@
 #include <gtest/gtest.h>
 
 #include "client/fleet/slurm.h"
-#include "client/hooks/drain_plan.h"
 #include "client/launch/job_variables.h"
 
 namespace preheat::client {
 namespace {
-
-v1::Verdict verdict_of(v1::Outcome outcome, v1::Blame blame) {
-  v1::Verdict verdict;
-  verdict.set_outcome(outcome);
-  verdict.set_blame(blame);
-  verdict.set_reason("GPU 1 is \"odd\"\n");
-  return verdict;
-}
-
-TEST(CallsForDrain, OnlyAConfirmedHardwareFaultWithDrainingOn) {
-  v1::DrainPolicy policy;
-  EXPECT_FALSE(calls_for_drain(verdict_of(v1::SLOW, v1::HARDWARE), policy));
-  policy.set_enabled(true);
-  EXPECT_TRUE(calls_for_drain(verdict_of(v1::SLOW, v1::HARDWARE), policy));
-  EXPECT_FALSE(calls_for_drain(verdict_of(v1::SLOW, v1::SHARED_RESOURCE), policy));
-  EXPECT_FALSE(calls_for_drain(verdict_of(v1::COULD_NOT_TELL, v1::BLAME_UNSPECIFIED), policy));
-}
-
-TEST(MayResume, OnlyOurOwnDrainForAFaultThatAPassDisproves) {
-  const auto drained_for = [](const std::string& reason) {
-    return parse_nodes("n1|drained*|" + reason).at(0);
-  };
-  EXPECT_EQ(drain_reason(verdict_of(v1::SLOW, v1::HARDWARE)), "preheat: GPU 1 is 'odd' ");
-  EXPECT_TRUE(may_resume(drained_for(drain_reason(verdict_of(v1::SLOW, v1::HARDWARE)))));
-  EXPECT_FALSE(may_resume(drained_for(drain_reason(verdict_of(v1::WRONG_ANSWER, v1::HARDWARE)))));
-  EXPECT_FALSE(may_resume(drained_for("NHC: see preheat: GPU 1")));
-  EXPECT_FALSE(may_resume(parse_nodes("n1|down|preheat: GPU 1").at(0)));
-}
-
-TEST(RoomUnderCap, CountsOurOwnDrainsOncePerNode) {
-  const auto nodes = parse_nodes(
-      "a|drained|preheat: x|y\na|drained|preheat: x|y\nb|draining|fan\nc|idle|none\nd|idle|none\n");
-  v1::DrainPolicy policy;
-  policy.set_max_share(0.05);
-  EXPECT_EQ(room_under_cap(nodes, policy), 0) << "a small cluster may still drain one";
-  policy.set_max_share(0.75);
-  EXPECT_EQ(room_under_cap(nodes, policy), 2);
-  policy.set_max_nodes(2);
-  EXPECT_EQ(room_under_cap(nodes, policy), 1);
-}
 
 TEST(CountGresGpus, ReadsSlurmsSpellings) {
   EXPECT_EQ(count_gres_gpus("gpu:a100:4(S:0,2-3),gpu:1g.5gb:2,mps:400"), 6U);

@@ -49,6 +49,14 @@ TEST(Config, ReadsAFileFromWindows) {
   EXPECT_DOUBLE_EQ(config.drain.max_share(), 0.1);
 }
 
+TEST(Config, ReadsTheCausesThatDrain) {
+  EXPECT_THAT(load("[drain]\ncauses = 'GPU-Lost, pcie'").drain.causes(),
+              testing::ElementsAre(v1::Fault::GPU_LOST, v1::Fault::PCIE));
+  const auto causes = load("[drain]\ncauses = ['default', 'port']").drain.causes();
+  EXPECT_THAT(causes, testing::IsSupersetOf({v1::Fault::UNUSABLE, v1::Fault::PORT}));
+  EXPECT_THAT(causes, testing::Not(testing::Contains(v1::Fault::LEFTOVER_PROCESS)));
+}
+
 TEST(Config, ReadsWhatWasPastedFromAPage) {
   const auto config = load(
       "local_dir = '/a\u00a0b'\r# A Mac's line ends\r[cache]\rmax_size\u00a0= "
@@ -91,6 +99,8 @@ TEST(Config, RefusesWhatItCouldMisread) {
       {"[check]\nmin_host_link = '200 Gb/s'", "bits or bytes"},
       {"[check]\nmin_fp32 = 60", "like \"40 TFLOP/s\""},
       {"[drain]\nmax_nodes = 0.05", "write a percentage like \"5%\""},
+      {"[drain]\ncauses = ['ports']", "did you mean \"port\""},
+      {"[drain]\ncauses = []", "names no cause"},
       {"local_dir = 'scratch'", ":1: local_dir: \"scratch\" must start with /"},
       {"local_dir = '/a/$USER'", "variables are not expanded"},
       {"shared_store = '/s/${user}'", "variables are not expanded; write {user}"},
