@@ -43,6 +43,7 @@ groups:
         expr: >
           preheat_check_hardware_fault == 1
           and ignoring (outcome) preheat_check_outcome{outcome="slow"} == 1
+          unless on (cluster, instance, device) preheat_fault{cause="pcie"}
         for: 10m
         labels: {severity: warning}
         annotations:
@@ -53,7 +54,7 @@ groups:
       - alert: PreheatCheckNotPassing
         expr: >
           max by (cluster, instance, outcome) (
-            preheat_check_outcome{outcome!~"pass|busy|wrong_answer"} == 1
+            preheat_check_outcome{outcome!~"pass|busy|wrong_answer|faulty"} == 1
             and ignoring (outcome) preheat_check_hardware_fault == 0)
           and on (cluster, instance) preheat_jobs_running == 0
           unless on (cluster, instance) preheat_disabled{feature="checks"} == 1
@@ -72,6 +73,7 @@ groups:
             unless on (cluster, instance, device) time() - preheat_check_timestamp_seconds < 1800)
           and on (cluster, instance) preheat_jobs_running == 0
           unless on (cluster, instance) preheat_disabled{feature="checks"} == 1
+          unless on (cluster, instance) preheat_fault
         for: 1h
         labels: {severity: warning}
         annotations:
@@ -85,6 +87,138 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} cannot list its devices through {{ $labels.source }}."
           runbook_url: docs/monitoring.md#preheatdrivernotanswering
+
+  # A fault's series lasts until it is cured.
+  - name: preheat-faults
+    rules:
+      - alert: PreheatGpuMemoryFault
+        expr: preheat_fault{cause="gpu_memory"}
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.device }} on {{ $labels.instance }} has memory errors. Next step: {{ $labels.next_step }}."
+          runbook_url: docs/monitoring.md#preheatgpumemoryfault
+
+      # A GPU that a check finds hung or missing has an alert of its own.
+      - alert: PreheatGpuError
+        expr: >
+          preheat_fault{cause=~"gpu_error|gpu_hang|gpu_lost"}
+          unless on (cluster, instance, device) preheat_check_outcome{outcome=~"hung|missing"} == 1
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.device }} on {{ $labels.instance }} has failed with {{ $labels.cause }}. Next step: {{ $labels.next_step }}."
+          runbook_url: docs/monitoring.md#preheatgpuerror
+
+      # One for the node, since a link has two ends and a switch serves every GPU.
+      - alert: PreheatNvlinkFault
+        expr: max by (cluster, instance) (preheat_fault{cause="nvlink"})
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} has a fault in the links between its GPUs."
+          runbook_url: docs/monitoring.md#preheatnvlinkfault
+
+      - alert: PreheatPcieLinkDegraded
+        expr: preheat_fault{cause="pcie"}
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.device }} on {{ $labels.instance }} has a narrow, slow PCIe link."
+          runbook_url: docs/monitoring.md#preheatpcielinkdegraded
+
+      - alert: PreheatNodeUnusable
+        expr: max by (cluster, instance) (preheat_fault{cause="unusable"})
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: CUDA or HIP no longer starts on {{ $labels.instance }}.
+          runbook_url: docs/monitoring.md#preheatnodeunusable
+
+      # Long enough for a switch's reboot.
+      - alert: PreheatPortFault
+        expr: preheat_fault{cause="port"}
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Port {{ $labels.device }} of {{ $labels.instance }} is down, slow or unstable.
+          runbook_url: docs/monitoring.md#preheatportfault
+
+      - alert: PreheatLeftoverProcess
+        expr: preheat_fault{cause="leftover_process"}
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: A process outside any job holds {{ $labels.device }} on {{ $labels.instance }}.
+          runbook_url: docs/monitoring.md#preheatleftoverprocess
+
+      - alert: PreheatNodeFailsAgain
+        expr: max by (cluster, instance) (preheat_fault_repeated) == 1
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} has failed again within a week of recovering."
+          runbook_url: docs/monitoring.md#preheatnodefailsagain
+
+      - alert: PreheatNodeFailedJob
+        expr: increase(preheat_job_diagnoses_total{culprit="node"}[1h]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: A fault of {{ $labels.instance }} hit a job in the last hour.
+          runbook_url: docs/monitoring.md#preheatnodefailedjob
+
+      # Seen under jobs too, where no check measures. Reaching the power limit is normal.
+      - alert: PreheatGpuThrottled
+        expr: >
+          max by (cluster, instance, reason) (
+            preheat_gpu_throttled{reason=~"thermal|power_brake|hardware_slowdown"}) == 1
+          unless on (cluster, instance) preheat_fault{cause="gpu_slow"}
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: A GPU on {{ $labels.instance }} is slowed down by {{ $labels.reason }}.
+          runbook_url: docs/monitoring.md#preheatgputhrottled
+
+      - alert: PreheatKernelLogUnreadable
+        expr: preheat_kernel_log_readable == 0 and on (cluster, instance) preheat_gpu_info
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: preheatd on {{ $labels.instance }} cannot read the kernel's log, so it misses Xids.
+          runbook_url: docs/monitoring.md#preheatkernellogunreadable
+
+      - alert: PreheatDriverReadingFailing
+        expr: >
+          preheat_driver_reading_success == 0
+          unless on (cluster, instance) preheat_inventory_success == 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: preheatd on {{ $labels.instance }} cannot read the errors of its GPUs and ports.
+          runbook_url: docs/monitoring.md#preheatdriverreadingfailing
+
+  - name: preheat-drains
+    rules:
+      # Long enough for a passing fault to be cured, and the node resumed.
+      - alert: PreheatNodeDrained
+        expr: preheat_drained == 1 and on (cluster, instance) preheat_fault
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: preheat has drained {{ $labels.instance }}, and its fault lasts.
+          runbook_url: docs/monitoring.md#preheatnodedrained
+
+      - alert: PreheatNodeAwaitsResume
+        expr: preheat_drained == 1 unless on (cluster, instance) preheat_fault
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} no longer has a fault, but is still drained."
+          runbook_url: docs/monitoring.md#preheatnodeawaitsresume
+
+      - alert: PreheatDrainCapReached
+        expr: count by (cluster) (preheat_drain_capped == 1)
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: The cap on drained nodes keeps {{ $value }} faulty nodes in service.
+          runbook_url: docs/monitoring.md#preheatdraincapreached
 
   # A user can send any figures, so only operators' runs count. A result stays until the same
   # benchmark runs again, which may be never, so these end after a day.

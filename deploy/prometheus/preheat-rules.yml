@@ -25,6 +25,15 @@ groups:
       - record: cluster_le:preheat_job_compile_span_seconds_bucket:rate5m
         expr: sum by (cluster, le) (rate(preheat_job_compile_span_seconds_bucket[5m]))
 
+      - record: cluster_cause:preheat_drains:rate5m
+        expr: sum by (cluster, cause) (rate(preheat_drains_total[5m]))
+      - record: cluster_resume:preheat_drained:sum
+        expr: sum by (cluster, resume) (preheat_drained)
+      - record: cluster_culprit:preheat_job_diagnoses:rate5m
+        expr: sum by (cluster, culprit) (rate(preheat_job_diagnoses_total[5m]))
+      - record: cluster_reason:preheat_gpu_throttled:sum
+        expr: sum by (cluster, reason) (preheat_gpu_throttled)
+
       - record: cluster_operation_le:preheat_store_duration_seconds_bucket:rate5m
         expr: sum by (cluster, operation, le) (rate(preheat_store_duration_seconds_bucket[5m]))
       - record: cluster_operation:preheat_store_operations:rate5m

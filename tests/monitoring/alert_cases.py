@@ -31,6 +31,18 @@ def verdict(outcome, *, confirmed=1, value=1, device="GPU-a"):
     }
 
 
+def fault(cause, value=1, device="GPU-a", step="reset_gpu"):
+    return {f'fault{{device="{device}",cause="{cause}",next_step="{step}"}}': value}
+
+
+def drained(value=1, resume="automatic"):
+    return {f'drained{{resume="{resume}"}}': value}
+
+
+def throttled(reason, value=1):
+    return {f'gpu_throttled{{uuid="GPU-a",reason="{reason}"}}': value}
+
+
 def result(metric, value, source="operator", ended=0):
     labels = f'{{benchmark="b",source="{source}"}}'
     return {f"bench_{metric}{labels}": value, f"bench_timestamp_seconds{labels}": ended}
@@ -81,6 +93,11 @@ UNSURE = verdict("could_not_tell", confirmed=0)
 CHECKED = 'check_timestamp_seconds{device="GPU-a"}'
 WRONG_COUNT = 'checks_total{outcome="wrong_answer"}'
 HEALTHY_PEER = publishing(10, 0, node="n2")
+BRIEFLY = "1x3 stale"
+ON_GPU = N1 | {"device": "GPU-a", "next_step": "reset_gpu"}
+BAD_PORT = fault("port", device="mlx5_0/1") | verdict("faulty", confirmed=0, device="mlx5_0/1")
+# A fault that raises no alert of its own, so that a drain's alert fires alone.
+QUIET_FAULT = fault("gpu_slow")
 
 CASES = {
     "PreheatWrongAnswer": [
@@ -131,6 +148,87 @@ CASES = {
     "PreheatDriverNotAnswering": [
         Case("for long", 11, {'inventory_success{source="nvml"}': 0}, N1 | {"source": "nvml"}),
         Case("while it is replaced", 11, {'inventory_success{source="nvml"}': "0x4 1xN"}),
+    ],
+    "PreheatGpuMemoryFault": [
+        Case("a failed remap", 1, fault("gpu_memory") | verdict("faulty"), ON_GPU),
+        Case("cured", 10, fault("gpu_memory", BRIEFLY), ended=True),
+        Case("a pending remap", 20, {'gpu_remap_pending{uuid="GPU-a"}': 1}),
+    ],
+    "PreheatGpuError": [
+        Case("Xid 119", 1, fault("gpu_hang") | verdict("faulty"), ON_GPU | {"cause": "gpu_hang"}),
+        Case("in a check", 1, fault("gpu_hang") | verdict("hung"), N1, "PreheatGpuHung"),
+        Case("gone", 11, fault("gpu_lost") | verdict("missing"), N1, "PreheatGpuMissing"),
+        Case("an application's Xid", 20, {'gpu_xid_errors_total{uuid="GPU-a",xid="13"}': NOW}),
+    ],
+    "PreheatNvlinkFault": [
+        Case("both ends", 6, fault("nvlink") | fault("nvlink", device="GPU-b"), N1),
+        Case("while the fabric starts", 6, fault("nvlink", BRIEFLY)),
+    ],
+    "PreheatPcieLinkDegraded": [
+        Case("narrow and slow", 11, fault("pcie") | verdict("slow"), ON_GPU),
+        Case("only narrow", 11, {'gpu_pcie_lanes{uuid="GPU-a"}': "16 4xN"}),
+    ],
+    "PreheatNodeUnusable": [
+        Case("for long", 6, fault("unusable") | verdict("unusable"), N1),
+        Case("while the driver is replaced", 6, fault("unusable", BRIEFLY)),
+    ],
+    "PreheatPortFault": [
+        Case("on an idle node", 61, BAD_PORT | IDLE, N1 | {"device": "mlx5_0/1"}),
+        Case("while a switch reboots", 11, fault("port", BRIEFLY)),
+    ],
+    "PreheatLeftoverProcess": [
+        Case("for long", 91, fault("leftover_process") | GPU | IDLE | {CHECKED: 0}, ON_GPU),
+        Case("slow to exit", 16, fault("leftover_process", BRIEFLY)),
+    ],
+    "PreheatNodeFailsAgain": [
+        Case("within a week", 1, {'fault_repeated{cause="gpu_slow"}': 1}, N1),
+        Case("for the first time", 1, {'fault_repeated{cause="gpu_slow"}': 0}),
+    ],
+    "PreheatNodeFailedJob": [
+        Case("just now", 5, {'job_diagnoses_total{culprit="node"}': "0 0 1xN"}, N1),
+        Case("long ago", 70, {'job_diagnoses_total{culprit="node"}': "0 1xN"}, ended=True),
+        Case("the application", 5, {'job_diagnoses_total{culprit="application"}': NOW}),
+    ],
+    "PreheatGpuThrottled": [
+        Case("the brake", 16, throttled("power_brake"), N1 | {"reason": "power_brake"}),
+        Case("warm for a moment", 16, throttled("thermal", "1x5 0xN")),
+        Case("at its power limit", 16, throttled("power_cap")),
+        Case(
+            "measured slow",
+            16,
+            throttled("thermal") | fault("gpu_slow") | verdict("slow"),
+            N1,
+            "PreheatGpuSlow",
+        ),
+    ],
+    "PreheatKernelLogUnreadable": [
+        Case("on a GPU node", 31, GPU | {"kernel_log_readable": 0}, N1),
+        Case("without GPUs", 31, {"kernel_log_readable": 0}),
+        Case("readable", 31, GPU | {"kernel_log_readable": 1}),
+    ],
+    "PreheatDriverReadingFailing": [
+        Case("for long", 16, {"driver_reading_success": 0}, N1),
+        Case("during a reset", 16, {"driver_reading_success": "0x3 1xN"}),
+        Case(
+            "no driver at all",
+            16,
+            {"driver_reading_success": 0, "inventory_success": 0},
+            N1,
+            "PreheatDriverNotAnswering",
+        ),
+    ],
+    "PreheatNodeDrained": [
+        Case("for long", 31, drained() | QUIET_FAULT, N1),
+        Case("soon resumed", 31, drained("1x9 0xN") | fault("gpu_slow", BRIEFLY)),
+        Case("draining is off", 31, drained(0) | QUIET_FAULT),
+    ],
+    "PreheatNodeAwaitsResume": [
+        Case("cured", 31, drained(resume="by_hand"), N1 | {"resume": "by_hand"}),
+        Case("until its load has passed", 31, drained("1x10 0xN")),
+    ],
+    "PreheatDrainCapReached": [
+        Case("two", 6, {"drain_capped": 1, 'drain_capped{instance="n2"}': 1}, {"cluster": "c"}),
+        Case("until a node came back", 6, {"drain_capped": "1x3 0xN"}),
     ],
     "PreheatBenchmarkWrong": [
         Case("an operator's", 1, result("verified", 0), N1 | {"benchmark": "b"}),
