@@ -123,3 +123,22 @@ def test_compute_sanitizer_finds_nothing_in_any_variant(probe):
     command = ["compute-sanitizer", "--error-exitcode", "9", BUILD / "tests/bin/kernels_tests"]
     environment = os.environ | {"RC_PARAMS": "max_success=15"}
     subprocess.run([*command, "--gtest_filter=*/gpu"], env=environment, timeout=300, check=True)
+
+
+@pytest.mark.parametrize("tool", ["memcheck", "racecheck", "synccheck", "initcheck"])
+def test_compute_sanitizer_finds_nothing_in_the_tensor_kernels(probe, tool):
+    if probe["request"]["backend"] != "CUDA" or not shutil.which("compute-sanitizer"):
+        pytest.skip("no compute-sanitizer")
+    run_tensor_tests("compute-sanitizer", "--tool", tool, "--error-exitcode", "9")
+
+
+def test_the_tensor_kernels_for_other_gpus_are_exact_too():
+    """From the build's PTX, a Hopper GPU runs the instructions that all others use."""
+    run_tensor_tests("env", "CUDA_FORCE_PTX_JIT=1")
+
+
+def run_tensor_tests(*under):
+    command = [*under, BUILD / "tests/bin/kernels_tests", "--gtest_filter=TensorCoresOnGpu.*"]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=120, check=False)
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert "[  PASSED  ] 1 test" in done.stdout

@@ -5,6 +5,7 @@ conda environment with rocm-device-libs.
 """
 
 import os
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -14,7 +15,7 @@ import pytest
 SOURCES = Path(__file__).resolve().parents[2]
 
 
-def test_the_kernels_compile_for_gfx942(tmp_path):
+def assembly_of(source, tmp_path):
     rocm = Path(os.environ.get("ROCM_PATH", "/opt/rocm"))
     folders = [rocm / "amdgcn/bitcode", rocm / "lib/amdgcn/bitcode"]
     libraries = [folder for folder in folders if (folder / "oclc_isa_version_942.bc").exists()]
@@ -25,5 +26,17 @@ def test_the_kernels_compile_for_gfx942(tmp_path):
     command += ["--rocm-path=/usr", "--hip-version=5.2.21153"]
     command += [f"--hip-device-lib-path={libraries[0]}", "-std=c++17", "-O3", "-fno-slp-vectorize"]
     command += ['-DPREHEAT_HIP_TARGETS="gfx942"', f"-I{SOURCES}", "-o", assembly]
-    subprocess.run([*command, SOURCES / "kernels/gpu/gpu_device.cu"], check=True)
-    assert "v_pk_fma_f32" in assembly.read_text(), "its fp32 peak needs packed multiply-adds"
+    subprocess.run([*command, SOURCES / "kernels/gpu" / source], check=True)
+    return assembly.read_text()
+
+
+def test_the_kernels_compile_for_gfx942(tmp_path):
+    assembly = assembly_of("gpu_device.cu", tmp_path)
+    assert "v_pk_fma_f32" in assembly, "its fp32 peak needs packed multiply-adds"
+
+
+def test_each_format_has_its_matrix_instruction(tmp_path):
+    used = set(
+        re.findall(r"v_mfma_\w+?_16x16x\d+_?(\w+)", assembly_of("tensor_module.cu", tmp_path))
+    )
+    assert used == {"f64", "f32", "xf32", "f16", "bf16", "fp8_fp8", "i8"}

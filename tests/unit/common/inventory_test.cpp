@@ -20,6 +20,16 @@ TEST(GpuPeaks, WhatIsNotKnownIsAbsent) {
   EXPECT_FALSE(gpu_peaks("sm_80", {.compute_units = 108}).has_memory_bytes_per_second());
 }
 
+TEST(GpuPeaks, ModelsThatDifferFromTheirArchitectureAreCorrected) {
+  const DeviceClocks clocks{
+      .compute_units = 132, .core_hertz = 1980e6, .memory_hertz = 3996e6, .bus_bits = 8192};
+  for (const auto* capped : {"NVIDIA H800", "NVIDIA H800 PCIe", "NVIDIA H20-3e"}) {
+    EXPECT_FALSE(gpu_peaks("sm_90", clocks, capped).has_fp64_flops_per_second()) << capped;
+  }
+  EXPECT_TRUE(gpu_peaks("sm_90", clocks, "NVIDIA H200").has_fp64_flops_per_second());
+  EXPECT_NEAR(gpu_peaks("sm_100", clocks, "NVIDIA B200").memory_bytes_per_second(), 7.672e12, 1e9);
+}
+
 TEST(InstructionSet, IgnoresWhatKernelsAndMicrocodeChange) {
   const auto name = name_instruction_set("x86_64", "sse2 avx2 fma");
   EXPECT_EQ(name_instruction_set("x86_64", "fma md_clear avx2 hypervisor sse2"), name);

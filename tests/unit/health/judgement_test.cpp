@@ -85,6 +85,43 @@ TEST(Expectation, GddrAndAmdAreNotHeldToTheFloorOfStackedNvidiaMemory) {
   EXPECT_EQ(result(amd), passes);
 }
 
+TEST(Expectation, CappedFp64IsJudgedOnlyBySiblingsAndHistory) {
+  auto device = gpu(0);
+  device.gpu.mutable_peaks()->set_fp64_flops_per_second(33.5e12);
+  auto capped = twice(measured(1e12, Figure::FP64_ARITHMETIC), device);
+  EXPECT_EQ(result(capped), passes);
+  capped.baseline = {{Figure::FP64_ARITHMETIC, 33e12}};
+  EXPECT_EQ(result(capped), proven_slow);
+  EXPECT_EQ(result(twice(measured(8e12, Figure::FP64_ARITHMETIC), device)), proven_slow);
+}
+
+TEST(Expectation, Mi300aPassesAtThePublishedRatesOfSimpleKernels) {
+  auto device = gpu(0);
+  device.gpu.set_arch("gfx942");
+  device.gpu.set_model("AMD Instinct MI300A");
+  device.gpu.mutable_peaks()->set_memory_bytes_per_second(5325e9);
+  EXPECT_EQ(result(twice(measured(2500e9), device)), passes);
+  EXPECT_EQ(result(twice(measured(1500e9), device)), proven_slow);
+  device.gpu.set_model("AMD Instinct MI300X");
+  EXPECT_EQ(result(twice(measured(2500e9), device)), proven_slow);
+}
+
+TEST(Expectation, Pcie6GpuPassesInAPcie5Host) {
+  auto attempt = measured(45e9, Figure::HOST_TO_DEVICE);
+  attempt.condition->set_link_generation(6);
+  EXPECT_EQ(result(twice(attempt)), passes);
+}
+
+TEST(Expectation, OnlyALoweredPowerLimitIsACause) {
+  auto attempt = measured(0.85 * normal);
+  attempt.condition->add_throttles(internal::GpuCondition::POWER_CAP);
+  attempt.condition->set_default_power_limit_watts(700);
+  attempt.condition->set_power_limit_watts(700);
+  EXPECT_EQ(result(twice(attempt)), unproven_slow);
+  attempt.condition->set_power_limit_watts(400);
+  EXPECT_EQ(result(twice(attempt)), proven_slow);
+}
+
 TEST(Expectation, SiblingsTightenItAndAreNamedWithTheCause) {
   auto attempt = measured(2760e9);
   attempt.condition->add_throttles(internal::GpuCondition::POWER_BRAKE);

@@ -1,8 +1,6 @@
 /// Every kernel and variant, held to the host's reference at awkward sizes: on the CPU with each
 /// instruction set, and on a real GPU where there is one.
 
-#include <dlfcn.h>
-
 #include <bit>
 #include <cfloat>
 #include <cmath>
@@ -11,7 +9,6 @@
 #include <hwy/targets.h>
 #include <rapidcheck.h>
 
-#include "common/installation.h"
 #include "kernels/backend/patterns.h"
 #include "kernels/cpu/cpu_device.h"
 #include "kernels/reduce/reduce.h"
@@ -19,6 +16,7 @@
 #include "kernels/stencil/light_cone.h"
 #include "kernels/stencil/stencil.h"
 #include "tests/unit/kernels/generators.h"
+#include "tests/unit/kernels/real_gpu.h"
 
 namespace preheat::kernels {
 namespace {
@@ -36,22 +34,6 @@ stencil::StencilProblem any_problem(bool is_3d, int steps) {
   const auto size = is_3d ? stencil::Extent{any_length(8), any_length(4), any_length(5)}
                           : stencil::Extent{any_length(11), any_length(8), 1};
   return {size, is_3d ? 3 : 2, static_cast<std::uint32_t>(steps)};
-}
-
-std::unique_ptr<backend::Device> open_gpu() {
-  for (const char* name : {"cuda.so", "hip.so"}) {
-    const auto path = module_directory() / "../../../lib/preheat" / name;
-    void* module = dlopen(path.lexically_normal().c_str(), RTLD_NOW);
-    if (module == nullptr) continue;
-    auto& driver = *reinterpret_cast<backend::Driver* (*)()>(dlsym(module, "preheat_driver_3"))();
-    try {
-      std::ignore = driver.start();
-    } catch (const std::runtime_error&) {
-      continue;
-    }
-    return driver.open(0);
-  }
-  return nullptr;
 }
 
 class Variants : public testing::TestWithParam<std::string> {
