@@ -1,5 +1,7 @@
 #include "daemon/health/attempt.h"
 
+#include <algorithm>
+
 #include "common/channel.h"
 #include "common/error.h"
 #include "common/installation.h"
@@ -69,12 +71,12 @@ class Measurer {
       : device_(device), plan_(plan), config_(config), leases_(leases) {}
 
   Attempt run() {
-    if (!is_free()) return attempt_;
+    if (!is_free() || !peers_are_free()) return attempt_;
     run_child();
     // Another process that started meanwhile would explain the fault, so look again.
     const bool may_blame = attempt_.end == End::measured || attempt_.end == End::stalled ||
                            attempt_.end == End::device_error;
-    if (plan_.is_second && may_blame && is_free() && attempt_.condition) {
+    if (plan_.is_second && may_blame && is_free() && peers_are_free() && attempt_.condition) {
       attempt_.condition->mutable_throttles()->MergeFrom(under_load_.throttles());
     }
     return attempt_;
@@ -112,6 +114,15 @@ class Measurer {
     const auto use = use_by_others(*attempt_.condition, device_.gpu);
     if (use) end(End::busy, *use);
     return !use;
+  }
+
+  bool peers_are_free() {
+    return std::ranges::all_of(plan_.peers, [&](const Device& peer) {
+      Measurer other(peer, plan_, config_, leases_);
+      if (other.is_free()) return true;
+      end(other.attempt_.end, peer.name + ": " + other.attempt_.detail);
+      return false;
+    });
   }
 
   [[nodiscard]] internal::MeasureRequest request() const {

@@ -58,7 +58,9 @@ void check_peer_copies(std::span<const DeviceAttempts> all, AttemptPlan plan, co
     const auto record = records.devices().find(device.key());
     auto& gpu = by_vendor[device.gpu.vendor()].emplace_back(
         PeerGpu{device, finding, attempts.back().condition, {}});
-    if (record != records.devices().end()) gpu.baselines = peer_baselines(record->second);
+    if (record == records.devices().end()) continue;
+    gpu.baselines = peer_baselines(record->second);
+    gpu.was_wrong_before = record->second.last().outcome() == v1::WRONG_ANSWER;
   }
   for (const auto& [vendor, gpus] : by_vendor) {
     if (gpus.size() < 2) continue;

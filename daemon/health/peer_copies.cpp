@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 
 #include "common/checks/summary.h"
+#include "daemon/health/faults.h"
 
 namespace preheat::daemon::health {
 namespace {
@@ -116,11 +117,15 @@ class PeerJudge {
 
   [[nodiscard]] v1::Finding wrong_answer(const PeerGpu& gpu, const PeerGpu& peer) const {
     const auto& result = copy(gpu, peer);
-    const bool is_repeated = result.wrong > 1;
-    return gpu.device.finding(v1::WRONG_ANSWER,
-                              fmt::format("gave a wrong answer {}: data changed in copies with {}",
-                                          is_repeated ? "twice" : "once", peer.device.name),
-                              is_repeated ? v1::HARDWARE : v1::BLAME_UNSPECIFIED);
+    const bool is_repeated = result.wrong > 1 || gpu.was_wrong_before;
+    auto finding =
+        gpu.device.finding(v1::WRONG_ANSWER,
+                           fmt::format("gave a wrong answer {}: data changed in copies with {}",
+                                       is_repeated ? "twice" : "once", peer.device.name),
+                           is_repeated ? v1::HARDWARE : v1::BLAME_UNSPECIFIED);
+    if (is_repeated)
+      add_fault(finding, v1::Fault::NVLINK, v1::Fault::SERVICE).set_resume_by_hand(true);
+    return finding;
   }
 
   [[nodiscard]] v1::Finding slow(const PeerGpu& gpu, const PeerGpu& peer) const {
@@ -137,10 +142,14 @@ class PeerJudge {
     const double pcie =
         gpu.condition ? checks::host_link_peak({gpu.device.gpu, *gpu.condition}) : 0;
     const bool has_own_link = is_on_fabric(gpu) || (pcie > 0 && figure.reference() > pcie);
-    return gpu.device.finding(v1::SLOW,
-                              fmt::format("is slow: {}{}", shortfall,
-                                          result.is_direct ? "" : "; they pass through the host"),
-                              has_own_link ? v1::HARDWARE : v1::SHARED_RESOURCE);
+    auto finding =
+        gpu.device.finding(v1::SLOW,
+                           fmt::format("is slow: {}{}", shortfall,
+                                       result.is_direct ? "" : "; they pass through the host"),
+                           has_own_link ? v1::HARDWARE : v1::SHARED_RESOURCE);
+    // A reset trains the links again.
+    if (has_own_link) add_fault(finding, v1::Fault::NVLINK, v1::Fault::RESET_GPU);
+    return finding;
   }
 
   /// A pass leaves out the copies that another GPU's fault has slowed.
@@ -172,6 +181,19 @@ std::vector<v1::Finding> judge_peer_copies(std::span<const PeerGpu> gpus,
   std::vector<v1::Finding> findings;
   for (const auto& gpu : gpus) findings.push_back(peer_judge.finding_on(gpu));
   return findings;
+}
+
+bool clears_deep_fault(const v1::Finding& pass, const v1::Finding& fault,
+                       const v1::HealthRecords& records) {
+  if (std::ranges::count(fault.faults(), v1::Fault::NVLINK, &v1::Fault::cause) == 0) return true;
+  const auto own = std::ranges::find(records.roster(), pass.uuid(), &v1::Gpu::uuid);
+  if (own == records.roster().end()) return true;
+  return std::ranges::all_of(records.roster(), [&](const v1::Gpu& gpu) {
+    const bool is_peer =
+        gpu.uuid() != own->uuid() && gpu.vendor() == own->vendor() && gpu.parent_uuid().empty();
+    return !is_peer ||
+           std::ranges::count(pass.peer_copies(), gpu.uuid(), &v1::Figure::peer_uuid) > 0;
+  });
 }
 
 std::map<std::string, double> peer_baselines(const v1::DeviceRecord& record) {

@@ -19,6 +19,8 @@ struct PeerGpu {
   std::optional<internal::GpuCondition> condition;
   /// Of its copies, by the other GPU's UUID.
   std::map<std::string, double> baselines;
+  /// The check before this one found a wrong answer too.
+  bool was_wrong_before = false;
 };
 
 /// A finding for each GPU, in order, to replace its pass. There is at least one attempt. A bad link
@@ -26,6 +28,11 @@ struct PeerGpu {
 [[nodiscard]] std::vector<v1::Finding> judge_peer_copies(std::span<const PeerGpu> gpus,
                                                          std::span<const Attempt> attempts,
                                                          const CheckConfig& config);
+
+/// Whether a deep check's pass shows that an earlier one's fault is cured. A fault in copies takes
+/// a pass that copied to each of the node's other GPUs.
+[[nodiscard]] bool clears_deep_fault(const v1::Finding& pass, const v1::Finding& fault,
+                                     const v1::HealthRecords& records);
 
 /// The baselines of a GPU's copies that this release's probe can be compared with.
 [[nodiscard]] std::map<std::string, double> peer_baselines(const v1::DeviceRecord& record);

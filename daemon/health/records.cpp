@@ -108,7 +108,10 @@ v1::Finding Records::record_measurement(const Device& device, v1::Finding findin
     record.set_kind(device.kind());
   }
   if (deep && finding.blame() == v1::HARDWARE) *record.mutable_deep_fault() = finding;
-  if (finding.outcome() == v1::PASS && deep) record.clear_deep_fault();
+  if (finding.outcome() == v1::PASS && deep &&
+      clears_deep_fault(finding, record.deep_fault(), stored_)) {
+    record.clear_deep_fault();
+  }
   if (finding.outcome() == v1::PASS && record.has_deep_fault()) {
     finding = record.deep_fault();
     *finding.mutable_reason() += "; a deep check found this, and only another can clear it";

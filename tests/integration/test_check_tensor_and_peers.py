@@ -106,8 +106,21 @@ def test_a_gpu_whose_copies_became_slow_is_named_and_its_peers_pass(gpu_node, gp
     verdict = node.json("check", "--deep", status=1)
     assert (outcomes(verdict), verdict["blame"]) == (["PASS", "SLOW", "PASS"], "HARDWARE")
     assert "copies to GPU 0 185 GB/s, expected 296 GB/s or more (it used to" in verdict["reason"]
+    assert [fault["cause"] for fault in verdict["findings"][1]["faults"]] == ["NVLINK"]
     gpus.set()
+    node.preheat("check", "--deep", "--gpus", "1", status=1)  # It makes no copy, so shows no cure.
     node.preheat("check", "--deep")
+
+
+def test_no_copy_touches_a_gpu_that_a_process_has_begun_to_use(gpu_node, gpus):
+    node = gpu_node()
+    busy = nvml_text(3, gpu2="processes=1")
+    (node.directory / "busy").write_text(busy)
+    swap = f"mv {node.directory}/busy {node.directory}/fake-nvml.so.txt"
+    gpus.set(script=f"[ $CUDA_VISIBLE_DEVICES != GPU-fake-2 ] || {swap}")
+    verdict = node.json("check", "--deep", status=3)
+    assert "could not copy to the other GPUs: GPU 2: 1 process is using it" in verdict["reason"]
+    assert gpus.take_launches() == UUIDS
 
 
 def test_a_damaged_copy_is_a_wrong_answer_and_a_failed_one_is_no_pass(gpu_node, gpus):
