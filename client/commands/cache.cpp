@@ -13,6 +13,7 @@ using namespace std::chrono_literals;
 struct CacheArguments {
   v1::CacheOwner owner;
   v1::PruneCachesRequest prune;
+  std::optional<v1::ClearToolCacheRequest> clear_tool;
   Fleet fleet;
   Printer printer;
 };
@@ -73,7 +74,8 @@ std::string render_prune(const v1::PruneCachesResponse& prune) {
   return text;
 }
 
-std::string render_clear(const v1::ClearCachesResponse& clear) {
+template <typename Response>
+std::string render_clear(const Response& clear) {
   return clear.deferred()
              ? "Cleared; the files are deleted when the running jobs have ended.\n"
              : fmt::format("Cleared, which freed {}.\n", format_bytes(clear.freed().bytes()));
@@ -99,6 +101,9 @@ Command cache_command() {
       [arguments](auto text) {
         arguments->prune.set_unused_seconds(Seconds(parse_duration(with_time_unit(text))).count());
       }};
+  const Command::Option tool{
+      "--tool", "NAME", "Empty only this tool's cache, such as triton",
+      [arguments](auto text) { arguments->clear_tool.emplace().set_tool(printable(text)); }};
   return {
       .name = "cache",
       .help = "List, publish, prune or clear JIT caches",
@@ -124,8 +129,12 @@ Command cache_command() {
            .action = [arguments] { return ask(*arguments, arguments->prune, render_prune); }},
           {.name = "clear",
            .help = "Empty one user's caches; with a shared store, on other nodes too",
+           .options = {tool},
            .action = [arguments] {
-             return ask(*arguments, v1::ClearCachesRequest(), render_clear);
+             if (const auto& request = arguments->clear_tool)
+               return ask(*arguments, *request, render_clear<v1::ClearToolCacheResponse>);
+             return ask(*arguments, v1::ClearCachesRequest(),
+                        render_clear<v1::ClearCachesResponse>);
            }}}};
 }
 

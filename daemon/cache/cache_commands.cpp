@@ -70,17 +70,36 @@ v1::PruneCachesResponse CacheCommands::prune(Seconds unused_for) {
   return response;
 }
 
-v1::ClearCachesResponse CacheCommands::clear() {
+template <typename Response>
+Response CacheCommands::ask_to_clear(const internal::AgentRequest& request) {
   if (!owner_) fail(Fault::bad_input, "caches are cleared for one user at a time");
   users_ = {*owner_};  // The shared store is cleared even from a node that has nothing.
-  internal::AgentRequest request;
-  request.mutable_clear();
-  v1::ClearCachesResponse response;
+  Response response;
   ask_each(request, 10min, [&](uid_t, const internal::AgentReply& reply) {
     *response.mutable_freed() = reply.freed();
     response.set_deferred(reply.in_use());
   });
   return response;
+}
+
+v1::ClearCachesResponse CacheCommands::clear() {
+  internal::AgentRequest request;
+  request.mutable_clear();
+  return ask_to_clear<v1::ClearCachesResponse>(request);
+}
+
+v1::ClearToolCacheResponse CacheCommands::clear_tool(const std::string& name,
+                                                     std::span<const internal::Tool> tools) {
+  std::vector<std::string> known;
+  for (const auto& tool : tools) known.push_back(tool.name());
+  std::ranges::sort(known);
+  internal::AgentRequest request;
+  request.set_clear_tool(lower_case(trim(name)));
+  if (!std::ranges::binary_search(known, request.clear_tool())) {
+    fail(Fault::bad_input, "there is no tool \"{}\"; there are {}", printable(name, 40),
+         join(known, ", "));
+  }
+  return ask_to_clear<v1::ClearToolCacheResponse>(request);
 }
 
 }  // namespace preheat::daemon::cache

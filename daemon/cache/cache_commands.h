@@ -5,6 +5,7 @@
 
 #include <functional>
 #include <optional>
+#include <span>
 #include <vector>
 
 #include "daemon/cache/agent_supervisor.h"
@@ -23,8 +24,13 @@ class CacheCommands {
   [[nodiscard]] v1::SyncCachesResponse sync();
   [[nodiscard]] v1::PruneCachesResponse prune(Seconds unused_for);
   [[nodiscard]] v1::ClearCachesResponse clear();
+  /// `tools` is the node's table, which must have the name.
+  [[nodiscard]] v1::ClearToolCacheResponse clear_tool(const std::string& name,
+                                                      std::span<const internal::Tool> tools);
 
  private:
+  template <typename Response>
+  [[nodiscard]] Response ask_to_clear(const internal::AgentRequest& request);
   void ask_each(const internal::AgentRequest& request, Clock::duration time_limit,
                 const std::function<void(uid_t, const internal::AgentReply&)>& take);
 

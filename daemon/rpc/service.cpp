@@ -204,6 +204,13 @@ class Service final : public v1::NodeService::Service {
                                [&](cache::CacheCommands& caches) { *response = caches.clear(); });
   }
 
+  Status ClearToolCache(ServerContext* context, const v1::ClearToolCacheRequest* request,
+                        v1::ClearToolCacheResponse* response) override {
+    return serve_cache_command(*context, *request, [&](cache::CacheCommands& caches) {
+      *response = caches.clear_tool(request->tool(), node_.config.cache.tools);
+    });
+  }
+
  private:
   /// A reading starts two helpers, so users and the network get one a second between them.
   bool may_read_devices(const Caller& caller) {

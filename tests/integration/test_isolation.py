@@ -51,6 +51,7 @@ def test_every_method_refuses_what_is_anothers_or_is_open_to_all(node):
             "SyncCaches": caches,
             "PruneCaches": caches,
             "ClearCaches": caches,
+            "ClearToolCache": [caches[0] + field(2, b"notes")],
         }
         about_the_caller = {"GetStatus", "ListHistory", "RecordShare", "StartJob"}
         schema = (REPOSITORY / "proto/preheat/v1/node_service.proto").read_text()

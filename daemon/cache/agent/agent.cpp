@@ -146,9 +146,9 @@ void Agent::dispatch(const AgentRequest& request, AgentReply& reply) {
       report_trim(trim_cache(state_, request.prune().unused_seconds()), reply);
       break;
     case AgentRequest::kRefresh: report_trim(trim_cache(state_), reply); break;
-    case AgentRequest::kClear: return clear(reply);
+    case AgentRequest::kClear: return clear(reply, std::nullopt);
+    case AgentRequest::kClearTool: return clear(reply, request.clear_tool());
     case AgentRequest::kSync: return sync(reply, "");
-    case AgentRequest::kClearTool:
     case AgentRequest::kStartJob:
     case AgentRequest::COMMAND_NOT_SET:
       fail(Fault::unavailable, "the cache agent is of another release; restart preheatd");
@@ -207,10 +207,11 @@ v1::JobActivity Agent::finish_job(const std::string& id) {
   return activity;
 }
 
-void Agent::clear(AgentReply reply) {
-  state_.cache.ledger().clear(sharing_.has_value());
+void Agent::clear(AgentReply reply, const std::optional<std::string>& tool) {
+  auto& ledger = state_.cache.ledger();
+  tool ? ledger.clear_tool(*tool, sharing_.has_value()) : ledger.clear(sharing_.has_value());
   state_.cache.save();
-  report_trim(trim_cache(state_, setup_.max_age_seconds()), reply);
+  report_trim(tool ? trim_cache(state_) : trim_cache(state_, setup_.max_age_seconds()), reply);
   sync(std::move(reply), "this node is cleared, and the shared store will be once it works: ");
 }
 

@@ -35,7 +35,7 @@ class Agent {
   void release_job(const std::string& id, bool restored);
   [[nodiscard]] v1::JobActivity describe_job(const std::string& id);
   [[nodiscard]] v1::JobActivity finish_job(const std::string& id);
-  void clear(internal::AgentReply reply);
+  void clear(internal::AgentReply reply, const std::optional<std::string>& tool);
   void sync(internal::AgentReply reply, std::string error_prefix);
 
   [[nodiscard]] v1::CacheUsage usage();

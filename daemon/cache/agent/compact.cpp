@@ -15,9 +15,13 @@ std::int64_t last_use_of(const Ledger& ledger, const v1::PackedEntry& entry) {
 
 std::vector<Selection> compaction_plan(const TransferContext& context, const Catalog& catalog) {
   return context.owner.call([&](AgentState& state) {
-    return plan_compaction(catalog, state.setup.sharing().quota_bytes(), [&](const auto& entry) {
+    const auto last_use = [&](const auto& entry) {
       return last_use_of(state.cache.ledger(), entry);
-    });
+    };
+    // By then every node has seen the tombstone at a job's start, or has evicted the unused entry.
+    const auto lifetime = static_cast<std::int64_t>(2 * state.setup.max_age_seconds() * 1000);
+    return plan_compaction(catalog, state.setup.sharing().quota_bytes(), last_use,
+                           eviction_time() - lifetime);
   });
 }
 

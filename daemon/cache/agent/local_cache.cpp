@@ -119,7 +119,9 @@ bool LocalCache::apply(const TreeWatcher::Changes& changes, bool by_jobs) {
   bool has_new_content = false;
   const auto now = reshaped.empty() ? 0 : eviction_time();
   for (const auto& [key, written] : reshaped) {
-    has_new_content |= ledger_.note_shape(key, shape_of(key), written, now);
+    const auto shape = shape_of(key);
+    if (by_jobs) ledger_.note_loss(key, shape, now);
+    has_new_content |= ledger_.note_shape(key, shape, written, now);
   }
   for (const auto key : read) ledger_.note_read(key);
   return has_new_content;

@@ -41,6 +41,14 @@ class Publication {
     }
     pending_bytes_ = 0;
     auto candidates = std::exchange(pending_, {});
+    context_.owner.call([&](AgentState& state) {
+      const auto& ledger = state.cache.ledger();
+      std::erase_if(candidates, [&](const Candidate& each) {
+        const auto* record = ledger.find(each.linked.key);
+        return record == nullptr || record->serial != each.serial || !record->is_shared() ||
+               ledger.deletions().is_pending(each.linked.key);
+      });
+    });
     try {
       write(candidates);
     } catch (const ChangedMeanwhile&) {
@@ -59,6 +67,7 @@ class Publication {
     LinkedEntry linked;
     /// The ledger's entry when the files were linked.
     v1::LedgerEntry before;
+    std::uint64_t serial = 0;
     std::vector<EntryFile> files;
     v1::PackedEntry packed;
   };
@@ -68,7 +77,10 @@ class Publication {
     v1::PackManifest manifest;
     std::vector<const Candidate*> included;
     for (auto& each : candidates) {
-      if (!assign_version(each.packed, each.before, catalog_->winner(each.linked.key))) continue;
+      const auto& key = each.linked.key;
+      if (!assign_version(each.packed, each.before, catalog_->winner(key),
+                          catalog_->deleted_below(key)))
+        continue;
       *manifest.add_entries() = each.packed;
       included.push_back(&each);
     }
@@ -106,7 +118,9 @@ class Publication {
         passed_over_other_size_ = true;
         continue;
       }
-      candidates.push_back({.linked = stage_.link(state.cache, key), .before = record->entry});
+      candidates.push_back({.linked = stage_.link(state.cache, key),
+                            .before = record->entry,
+                            .serial = record->serial});
     }
     return candidates;
   }
@@ -145,6 +159,9 @@ bool publish_entries(const TransferContext& context, SizeClass size, bool verify
   // First, since it may be these that fill the user's quota.
   context.store.remove(catalog->listing().obsolete);
   context.store.remove(catalog->listing().debris, debris_lifetime);
+  // Before the entries, so that one that was compiled again gets the higher revision.
+  if (size == SizeClass::small && publish_deletions(context, *catalog, moved))
+    catalog = refresh_catalog(context);
   const auto keys = context.owner.call([&](AgentState& state) {
     return plan_publishing(catalog.get(), state.cache.ledger(), state.tool_set,
                            state.setup.sharing().quota_bytes());

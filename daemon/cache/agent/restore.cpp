@@ -90,6 +90,7 @@ class Restoration {
   }
 
   void install(AgentState& state, const std::vector<StagedEntry>& batch) {
+    context_.deletion_watch.check();
     for (const auto& staged : batch) {
       if (!is_wanted(state, *staged.entry)) continue;
       const auto& key = staged.entry->key();
@@ -128,7 +129,10 @@ class Restoration {
 
   [[nodiscard]] bool is_wanted(const AgentState& state, const v1::PackedEntry& entry) const {
     const auto& ledger = state.cache.ledger();
-    return ledger.is_in_generation(catalog_->listing().generation) &&
+    // The latest catalog, since a publisher may have listed the store meanwhile.
+    const bool is_deleted = entry.revision() < state.catalog->deleted_below(entry.key()) ||
+                            ledger.deletions().bars(entry);
+    return !is_deleted && ledger.is_in_generation(catalog_->listing().generation) &&
            supersedes(entry, ledger.find(entry.key()));
   }
 

@@ -25,6 +25,7 @@ Sharing::Sharing(EventLoop& loop, AgentState& state, WorkerSpawner& spawner,
       workers_tool_set_(state.tool_set),
       catalogs_(private_directory(state.setup.directory()) / "manifests"),
       access_{state.setup.sharing(), state.setup.uid(), spawner},
+      deletion_watch_(state),
       restorer_(access_, on_error),
       large_restorer_(access_, on_error),
       publisher_(access_, on_error),
@@ -34,8 +35,8 @@ Sharing::Sharing(EventLoop& loop, AgentState& state, WorkerSpawner& spawner,
 }
 
 TransferContext Sharing::context_of(Lane& lane) {
-  return {state_.setup, workers_tool_set_, StateOwner(loop_, state_),
-          catalogs_,    lane.store,        waiting_};
+  return {state_.setup, workers_tool_set_, StateOwner(loop_, state_), catalogs_, lane.store,
+          waiting_,     deletion_watch_};
 }
 
 Sharing::Outcome Sharing::run_transfer(const char* operation,
@@ -69,6 +70,7 @@ void Sharing::record(const Outcome& outcome, Lane& lane) {
 }
 
 void Sharing::restore(Deadline deadline, OnRestored done) {
+  deletion_watch_.prepare();
   if (paused_) return done(true);
   const auto waiting = std::make_shared<OnRestored>(std::move(done));
   restore_waiters_.emplace_back([waiting](bool complete) {
@@ -145,6 +147,7 @@ void Sharing::restore_large_entries(const std::vector<OnRestored>& waiters) {
 }
 
 void Sharing::publish_soon() {
+  deletion_watch_.check();
   const auto pause = interval() / 12 * random_fraction();
   publish_timer_.request(std::max(Clock::now(), earliest_publish_) +
                          std::chrono::duration_cast<Clock::duration>(pause));
@@ -173,6 +176,7 @@ void Sharing::start_publish() {
   publisher_.wanted = false;
   auto waiters = std::exchange(sync_waiters_, {});
   state_.catch_up();
+  deletion_watch_.check();
   if (paused_ || (waiters.empty() && count_unpublished() == 0)) return finish_publish(waiters);
   publisher_.busy = true;
   on_change_();
@@ -236,7 +240,7 @@ std::uint64_t Sharing::count_unpublished() const {
   if (catalog != nullptr && catalog->listing().generation != ledger.generation()) catalog = nullptr;
   const auto keys =
       plan_publishing(catalog, ledger, state_.tool_set, state_.setup.sharing().quota_bytes());
-  return keys.size() + (ledger.clear_pending() ? 1 : 0);
+  return keys.size() + ledger.deletions().count_pending() + (ledger.clear_pending() ? 1 : 0);
 }
 
 void Sharing::describe(v1::CacheUsage& usage) const {
@@ -252,7 +256,8 @@ std::set<std::string> Sharing::tools_of_other_drivers() const {
   if (!state_.catalog) return tools;
   for (const auto& [key, stored] : state_.catalog->winners()) {
     const auto* tool = state_.tool_set.locate(key).tool;
-    if (tool != nullptr && tool->row().per_driver() && !state_.tool_set.is_current(key)) {
+    if (tool != nullptr && !stored.entry().tombstone() && tool->row().per_driver() &&
+        !state_.tool_set.is_current(key)) {
       tools.insert(tool->name());
     }
   }

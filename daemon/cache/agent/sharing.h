@@ -85,6 +85,7 @@ class Sharing {
   CatalogCache catalogs_;
   StoreAccess access_;
   WaitingEntries waiting_;
+  DeletionWatch deletion_watch_;
   Lane restorer_;
   Lane large_restorer_;
   Lane publisher_;

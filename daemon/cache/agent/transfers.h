@@ -7,6 +7,7 @@
 #include <memory>
 
 #include "daemon/cache/agent/agent_state.h"
+#include "daemon/cache/agent/deletion_watch.h"
 #include "daemon/cache/agent/stage.h"
 #include "daemon/cache/store/catalog_cache.h"
 
@@ -33,12 +34,13 @@ struct TransferContext {
   StateOwner owner;
   CatalogCache& catalogs;
   Store& store;
-  /// For the state's thread alone.
+  /// These are for the state's thread alone.
   WaitingEntries& waiting;
+  DeletionWatch& deletion_watch;
 };
 
-/// Lists the store, and brings it and the ledger to the user's last clear. With nothing new, that
-/// costs the store one listing. `verify` reads every pack's manifest again.
+/// Lists the store, and brings it and the ledger to the user's clears and deletions. With nothing
+/// new, that costs the store one listing. `verify` reads every pack's manifest again.
 std::shared_ptr<const Catalog> refresh_catalog(const TransferContext& context, bool verify = false);
 
 struct Restored {
@@ -48,6 +50,9 @@ struct Restored {
 };
 /// Fetches the entries of one size that the node lacks.
 Restored restore_entries(const TransferContext& context, SizeClass size, Transfer& moved);
+
+/// Writes a tombstone for each entry that the user has deleted. False when there was none.
+bool publish_deletions(const TransferContext& context, const Catalog& catalog, Transfer& moved);
 
 /// Packs every complete entry of one size that the store lacks. Says whether it passed over any of
 /// the other size.

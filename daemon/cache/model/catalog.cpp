@@ -11,6 +11,12 @@ std::uint64_t content_bytes(const v1::PackedEntry& entry) {
   return bytes;
 }
 
+std::string_view tool_of_key(std::string_view key) {
+  const auto start = key.find('/') + 1;
+  if (start == 0 || key.find('/', start) == std::string_view::npos) return {};
+  return key.substr(start, key.find_first_of("-/", start) - start);
+}
+
 Catalog::Catalog(std::string platform, Listing listing, Packs packs)
     : platform_(std::move(platform)), listing_(std::move(listing)), packs_(std::move(packs)) {
   // Of equal versions, the first in this order counts.
@@ -18,10 +24,30 @@ Catalog::Catalog(std::string platform, Listing listing, Packs packs)
   for (const auto& pack : packs_) {
     for (int index = 0; index < pack->manifest.entries_size(); ++index) {
       const StoredEntry stored{pack.get(), index};
+      if (stored.entry().revision() < cleared_below(stored.entry().key())) {
+        has_void_entries_ = true;
+        continue;
+      }
       auto& best = winners_.try_emplace(stored.entry().key(), stored).first->second;
       if (version_of(stored.entry()) > version_of(best.entry())) best = stored;
     }
   }
+  for (const auto& [key, stored] : winners_) {
+    const auto revision = stored.entry().revision() / deletion_step * deletion_step;
+    if (revision > cleared_below(key)) deletions_.emplace_back(key, revision);
+  }
+}
+
+std::uint32_t Catalog::cleared_below(std::string_view key) const {
+  if (listing_.cleared_tools.empty()) return 0;
+  const auto found = listing_.cleared_tools.find(tool_of_key(key));
+  return found == listing_.cleared_tools.end() ? 0 : found->second;
+}
+
+std::uint32_t Catalog::deleted_below(std::string_view key) const {
+  const auto* stored = winner(key);
+  return stored == nullptr ? cleared_below(key)
+                           : stored->revision() / deletion_step * deletion_step;
 }
 
 const v1::PackedEntry* Catalog::winner(std::string_view key) const {

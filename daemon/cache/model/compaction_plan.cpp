@@ -41,8 +41,8 @@ class StoredSizes {
 Catalog::Packs packs_to_merge(const Catalog& catalog, bool over_quota, const StoredSizes& sizes) {
   double live = 0;
   for (const auto& [key, stored] : catalog.winners()) live += sizes.of(stored);
-  const bool wasteful =
-      catalog.packs().size() > 1 && live < 0.6 * static_cast<double>(catalog.stored_bytes());
+  const bool wasteful = (catalog.packs().size() > 1 || catalog.has_void_entries()) &&
+                        live < 0.6 * static_cast<double>(catalog.stored_bytes());
   if (over_quota || wasteful) return catalog.packs();
   auto small = catalog.packs();
   std::erase_if(small, [](const auto& pack) {
@@ -67,11 +67,12 @@ bool holds_one_large_entry(const KnownPack& pack) {
 }  // namespace
 
 std::vector<Selection> plan_compaction(const Catalog& catalog, std::uint64_t quota_bytes,
-                                       const LastUse& last_use) {
+                                       const LastUse& last_use, std::int64_t tombstones_since) {
   const StoredSizes sizes(catalog);
   const auto allowance = catalog.allowance(quota_bytes);
   const bool over_quota = catalog.stored_bytes() > allowance;
-  const Catalog inputs(catalog.platform(), {}, packs_to_merge(catalog, over_quota, sizes));
+  const Catalog inputs(catalog.platform(), catalog.listing(),
+                       packs_to_merge(catalog, over_quota, sizes));
 
   if (inputs.packs().empty()) return {};
   const auto copies = count_copies(catalog);
@@ -80,10 +81,15 @@ std::vector<Selection> plan_compaction(const Catalog& catalog, std::uint64_t quo
   // compactors could each count on the copy that the other is deleting.
   std::vector<StoredEntry> kept;
   for (const auto& [key, stored] : inputs.winners()) {
-    if (version_of(stored.entry()) == version_of(*catalog.winner(key))) kept.push_back(stored);
+    const auto& entry = stored.entry();
+    const bool has_expired =
+        entry.tombstone() && entry.used_at() < tombstones_since && copies.at(key) == 1;
+    if (!has_expired && version_of(entry) == version_of(*catalog.winner(key)))
+      kept.push_back(stored);
   }
   sort_newest_first(kept, last_use);
   if (over_quota) {
+    std::ranges::stable_partition(kept, [](const auto& each) { return each.entry().tombstone(); });
     double room = compaction_target * static_cast<double>(allowance);
     std::erase_if(kept, [&](const StoredEntry& stored) {
       const bool fits = sizes.of(stored) <= room;

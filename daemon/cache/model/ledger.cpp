@@ -23,12 +23,15 @@ Ledger::Ledger(v1::Ledger stored) : header_(std::move(stored)) {
     if (key) records_[*key].entry = std::move(entry);
   }
   google::protobuf::RepeatedPtrField<v1::LedgerEntry>().Swap(header_.mutable_entries());
+  deletions_ = Deletions(std::move(*header_.mutable_deletions()));
+  header_.clear_deletions();
   evicted_.insert(header_.evicted_keys().begin(), header_.evicted_keys().end());
 }
 
 v1::Ledger Ledger::to_message() const {
   auto message = header_;
   message.set_format_version(format_version);
+  *message.mutable_deletions() = deletions_.to_message();
   for (const auto& [key, record] : records_) (*message.add_entries() = record.entry).set_key(key);
   return message;
 }

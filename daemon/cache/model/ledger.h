@@ -8,6 +8,7 @@
 #include <string>
 #include <unordered_set>
 
+#include "daemon/cache/model/deletions.h"
 #include "daemon/cache/model/tool_rules.h"
 #include "preheat/internal/agent.pb.h"
 #include "preheat/v1/ledger.pb.h"
@@ -100,6 +101,15 @@ class Ledger {
   }
   [[nodiscard]] std::uint64_t last_serial() const { return last_serial_; }
 
+  /// Before note_shape(), for a change that is not our own: the user may have deleted the entry.
+  void note_loss(const std::string& key, const EntryShape& shape, std::int64_t now);
+  /// For `preheat cache clear --tool`. With `shared`, the clear then waits to be stored.
+  void clear_tool(const std::string& tool, bool shared);
+  /// Marks the entries that the user has deleted or cleared on other nodes. `serial` is as above.
+  void observe_deletions(const Catalog& catalog, std::uint64_t serial);
+  [[nodiscard]] Deletions& deletions() { return deletions_; }
+  [[nodiscard]] const Deletions& deletions() const { return deletions_; }
+
   /// Null when there is none.
   [[nodiscard]] const Record* find(std::string_view key) const;
   [[nodiscard]] const Records& records() const { return records_; }
@@ -110,11 +120,13 @@ class Ledger {
  private:
   [[nodiscard]] bool has_jobs() const { return !header_.job_epochs().empty(); }
   void mark_cleared(std::uint64_t up_to_serial);
+  void mark_tool_cleared(const std::string& tool, std::uint64_t up_to_serial);
   void note_write(v1::LedgerEntry& entry);
 
   /// Without its entries.
   v1::Ledger header_;
   Records records_;
+  Deletions deletions_;
   std::unordered_set<std::uint64_t> evicted_;
   std::uint64_t last_serial_ = 0;
 };

@@ -46,14 +46,15 @@ std::vector<std::string> plan_publishing(const Catalog* catalog, const Ledger& l
 }
 
 bool assign_version(v1::PackedEntry& packed, const v1::LedgerEntry& local,
-                    const v1::PackedEntry* stored) {
+                    const v1::PackedEntry* stored, std::uint32_t deleted_below) {
   packed.set_used_at(local.used_at());
   if (stored != nullptr && stored->content_digest() == packed.content_digest()) {
     packed.set_revision(stored->revision());
     return false;
   }
-  const bool is_same = local.revision() > 0 && local.content_digest() == packed.content_digest();
-  packed.set_revision(local.revision() + (is_same ? 0 : 1));
+  const bool is_same =
+      local.revision() > deleted_below && local.content_digest() == packed.content_digest();
+  packed.set_revision(std::max(local.revision(), deleted_below) + (is_same ? 0 : 1));
   return adds_to(stored, packed.revision(), packed.files_size());
 }
 

@@ -22,8 +22,9 @@ namespace preheat::daemon::cache {
                                                        std::uint64_t quota_bytes);
 
 /// Gives `packed`, which describes the files of `local`, its revision and its time of use. Says
-/// whether it goes into a pack. `stored` is the store's version, or null.
+/// whether it goes into a pack. `stored` is the store's version, or null, and
+/// `deleted_below` is what the catalog says of the key.
 [[nodiscard]] bool assign_version(v1::PackedEntry& packed, const v1::LedgerEntry& local,
-                                  const v1::PackedEntry* stored);
+                                  const v1::PackedEntry* stored, std::uint32_t deleted_below = 0);
 
 }  // namespace preheat::daemon::cache

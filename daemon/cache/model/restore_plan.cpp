@@ -51,6 +51,7 @@ RestorePlan plan_restore(const Catalog& catalog, const Ledger& ledger, const Too
   RestorePlan plan;
   std::vector<Catalog::StoredEntry> wanted;
   for (const auto& [key, stored] : catalog.winners()) {
+    if (stored.entry().tombstone() || ledger.deletions().bars(stored.entry())) continue;
     const auto* local = ledger.find(key);
     if (!supersedes(stored.entry(), local) || !tool_set.is_current(key)) continue;
     const auto& tool = *tool_set.locate(key).tool;

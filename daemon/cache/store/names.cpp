@@ -25,6 +25,14 @@ std::optional<std::uint64_t> parse_generation(const std::string& name) {
   return parse_number<std::uint32_t>(parts[1]);
 }
 
+std::optional<ClearedTools::value_type> parse_cleared_tool(const std::string& name) {
+  const auto parts = split(name, ".");
+  if (parts.size() != 3 || parts[0] != "cleared" || printable(name) != name) return std::nullopt;
+  const auto below = parse_number<std::uint32_t>(parts[2]);
+  if (!below || *below % deletion_step != 0) return std::nullopt;
+  return ClearedTools::value_type(parts[1], *below);
+}
+
 /// Exactly our own names: the directory may hold the user's draft.tex too.
 bool is_debris(const std::string& name) {
   if (name.starts_with("damaged.")) return parse_pack_name(name.substr(8)).has_value();
@@ -43,17 +51,27 @@ std::string generation_name(std::uint64_t generation) {
   return fmt::format("generation.{}", generation);
 }
 
+std::string cleared_tool_name(const std::string& tool, std::uint32_t below) {
+  return fmt::format("cleared.{}.{}", tool, below);
+}
+
 Listing read_listing(std::span<const std::string> names) {
   Listing listing;
   for (const auto& name : names) {
     listing.generation = std::max(listing.generation, parse_generation(name).value_or(0));
+    if (const auto cleared = parse_cleared_tool(name)) {
+      auto& below = listing.cleared_tools[cleared->first];
+      below = std::max(below, cleared->second);
+    }
   }
   for (const auto& name : names) {
     const auto pack = parse_pack_name(name);
     const auto generation = pack ? pack->generation : parse_generation(name);
+    const auto cleared = parse_cleared_tool(name);
     if (is_debris(name)) {
       listing.debris.push_back(name);
-    } else if (generation && *generation < listing.generation) {
+    } else if ((generation && *generation < listing.generation) ||
+               (cleared && cleared->second < listing.cleared_tools.at(cleared->first))) {
       listing.obsolete.push_back(name);
     } else if (pack && pack->generation == listing.generation) {
       listing.packs.push_back(*pack);

@@ -1,5 +1,6 @@
 #include <gmock/gmock.h>
 
+#include "daemon/cache/model/compaction_plan.h"
 #include "daemon/cache/model/footprint.h"
 #include "daemon/cache/model/publish_plan.h"
 #include "daemon/cache/model/restore_plan.h"
@@ -43,6 +44,19 @@ class Plans : public testing::Test {
   void restore(const v1::PackedEntry& stored) {
     write(stored.key());
     ledger.note_restored(stored);
+  }
+
+  void delete_in_a_job(const std::string& key) {
+    ledger.deletions().set_canary_since(1);
+    ledger.begin_job("job");
+    ledger.note_loss(key, {}, 9);
+    ledger.note_shape(key, {}, false, 9);
+    ledger.deletions().confirm_suspected();
+  }
+  void observe(const Catalog::Packs& packs, ClearedTools cleared = {}) {
+    Listing listing;
+    listing.cleared_tools = std::move(cleared);
+    ledger.observe_deletions(Catalog("p", listing, packs), ledger.last_serial());
   }
 
   std::vector<std::string> to_restore(const Catalog::Packs& packs, bool jobs_running = false,
@@ -144,6 +158,77 @@ TEST_F(Plans, AClearElsewhereSparesWhatWasWrittenDuringTheListing) {
   write("p/t/during");
   EXPECT_EQ(ledger.observe_generation(1, serial), std::nullopt);
   EXPECT_THAT(to_publish({}), ElementsAre("p/t/during"));
+}
+
+TEST_F(Plans, ADeletionBeatsVersionsThatThisNodeNeverSaw) {
+  restore(entry_of("p/t/a"));
+  delete_in_a_job("p/t/a");
+  ledger = Ledger(ledger.to_message());
+  const auto later = pack_of({entry_of("p/t/a", 7)});
+  EXPECT_THAT(to_restore({later}), IsEmpty());
+  const Catalog::Packs packs{later, pack_of(ledger.deletions().tombstones(9))};
+  observe(packs);
+  EXPECT_EQ(ledger.deletions().count_pending(), 0U);
+  EXPECT_THAT(to_restore(packs), IsEmpty());
+  EXPECT_THAT(to_restore({packs[1], pack_of({entry_of("p/t/a", deletion_step + 1)})}),
+              ElementsAre("p/t/a"));
+}
+
+TEST_F(Plans, AnEntryThatACleanerCouldTakeWithoutTheCanaryIsNotTheUsersDeletion) {
+  restore(entry_of("p/t/a"));
+  ledger.deletions().set_canary_since(6);
+  ledger.begin_job("job");
+  ledger.note_loss("p/t/a", {}, 9);
+  EXPECT_EQ(ledger.deletions().count_pending(), 0U);
+  ledger.note_read("p/t/a");
+  ledger.note_loss("p/t/a", {}, 9);
+  EXPECT_EQ(ledger.deletions().count_pending(), 1U);
+}
+
+TEST_F(Plans, ADeletionElsewhereSparesOnlyWhatWasCompiledAfterItWasHeardOf) {
+  const Catalog::Packs packs{pack_of({make_tombstone("p/t/before", deletion_step, 1),
+                                      make_tombstone("p/t/after", deletion_step, 1),
+                                      make_tombstone("p/t/own", deletion_step, 1)})};
+  write("p/t/before");
+  restore(entry_of("p/t/own"));
+  delete_in_a_job("p/t/own");
+  write("p/t/own");
+  observe(packs);
+  write("p/t/after");
+  observe({});  // An older listing that took longer.
+  observe(packs);
+  EXPECT_THAT(to_publish(packs), ElementsAre("p/t/after", "p/t/own"));
+  auto packed = entry_of("p/t/after");
+  const Catalog catalog("p", {}, packs);
+  EXPECT_TRUE(assign_version(packed, ledger.find("p/t/after")->entry, catalog.winner("p/t/after"),
+                             catalog.deleted_below("p/t/after")));
+  EXPECT_EQ(packed.revision(), deletion_step + 1);
+}
+
+TEST_F(Plans, AToolsClearElsewhereIsTakenInOnceAndSparesOtherTools) {
+  write("p/t/before");
+  write("p/lock/other");
+  observe({}, {{"t", deletion_step}});
+  write("p/t/after");
+  observe({}, {{"t", deletion_step}});
+  EXPECT_THAT(to_publish({}), ElementsAre("p/lock/other", "p/t/after"));
+}
+
+TEST_F(Plans, ATombstoneOutlastsTheQuotaAndExpiresOnlyAfterWhatItHides) {
+  const auto kept = [](const Catalog::Packs& packs, std::int64_t since) {
+    const Catalog catalog("p", {}, packs);
+    std::vector<std::string> keys;
+    for (const auto& [pack, entries] :
+         plan_compaction(catalog, 150, &v1::PackedEntry::used_at, since)) {
+      for (const int index : entries) keys.push_back(pack->manifest.entries(index).key());
+    }
+    return keys;
+  };
+  const auto tombstone = pack_of({make_tombstone("p/t/a", deletion_step, 1)});
+  const auto hot = pack_of({entry_of("p/t/hot", 1, 9)});
+  EXPECT_THAT(kept({tombstone, hot}, 0), ElementsAre("p/t/a"));
+  EXPECT_THAT(kept({tombstone, hot}, 5), ElementsAre("p/t/hot"));
+  EXPECT_THAT(kept({tombstone, pack_of({entry_of("p/t/a")})}, 5), ElementsAre("p/t/a"));
 }
 
 TEST_F(Plans, AClearHereComesAfterEveryClearInTheStore) {

@@ -95,6 +95,13 @@ TEST(Listing, SortsNamesByGeneration) {
   EXPECT_THAT(listing.debris, ElementsAre("draft.0123456789abcdef"));
 }
 
+TEST(Listing, KeepsEachToolsLastClear) {
+  const auto listing = read_listing(std::vector<std::string>{"cleared.t.10240", "cleared.t.2048",
+                                                             "cleared.u.1024", "cleared.u.txt"});
+  EXPECT_EQ(listing.cleared_tools, (ClearedTools{{"t", 10240}, {"u", 1024}}));
+  EXPECT_THAT(listing.obsolete, ElementsAre("cleared.t.2048"));
+}
+
 TEST(PlanCompaction, ALargeEntryThatStaysIsNotCopied) {
   auto hot = entry_of("hot", 1, 2);
   auto cold = entry_of("cold", 1, 1);

@@ -1,0 +1,98 @@
+#include "daemon/cache/agent/deletion_watch.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <array>
+
+#include "daemon/cache/model/layout.h"
+
+namespace preheat::daemon::cache {
+namespace {
+
+/// After so long without a deletion, a cleaner or a wipe has reached the canary too.
+constexpr std::int64_t quiet_milliseconds = 1000;
+/// No cleaner is taken to remove what was used this recently.
+constexpr std::int64_t day_milliseconds = 24 * 3600 * 1000;
+
+}  // namespace
+
+DeletionWatch::Pin::Pin(fs::path path)
+    : path_(std::move(path)), file_(open(path_.c_str(), O_PATH | O_NOFOLLOW | O_CLOEXEC)) {}
+
+bool DeletionWatch::Pin::is_intact() const {
+  struct stat held {};
+  struct stat found {};
+  return file_ && fstat(file_.get(), &held) == 0 && lstat(path_.c_str(), &found) == 0 &&
+         held.st_ino == found.st_ino && held.st_dev == found.st_dev;
+}
+
+DeletionWatch::DeletionWatch(AgentState& state)
+    : state_(state),
+      canary_path_(private_directory(state.setup.directory()) / "canary"),
+      canary_(canary_path_) {}
+
+void DeletionWatch::make_canary() {
+  // Not empty, since some cleaners take every empty file.
+  const Descriptor file(open(canary_path_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
+  const std::array<timespec, 2> long_ago{{{1, 0}, {1, 0}}};
+  if (file && ftruncate(file.get(), 1) == 0) futimens(file.get(), long_ago.data());
+  canary_ = Pin(canary_path_);
+}
+
+void DeletionWatch::prepare() {
+  check();
+  auto& deletions = state_.cache.ledger().deletions();
+  const auto now = eviction_time();
+  if (deletions.canary_since() == 0) {
+    deletions.set_canary_since(now - day_milliseconds);
+  } else if (!canary_.is_intact() || deletions.canary_since() > now) {
+    deletions.set_canary_since(now);
+  }
+  if (!canary_.is_intact()) make_canary();
+  for (const auto& [name, tool] : state_.tool_set.tools()) {
+    if (!tool.row().share()) continue;
+    const auto directory = tool_directory(state_.tool_set.platform(), tool.row());
+    if (Pin pin(state_.cache.root() / directory); pin.is_intact())
+      directories_[directory + "/"] = std::move(pin);
+  }
+}
+
+void DeletionWatch::check() {
+  auto& deletions = state_.cache.ledger().deletions();
+  std::erase_if(directories_, [&](const auto& each) {
+    if (each.second.is_intact()) return false;
+    // Eviction removes the directory of a replaced driver.
+    if (state_.tool_set.is_current(each.first)) removed_.insert(each.first);
+    deletions.note_activity(eviction_time());
+    return true;
+  });
+  if (!canary_.is_intact()) {
+    deletions.drop_suspected();
+    removed_.clear();
+    directories_.clear();
+  }
+  if (state_.jobs.all().empty()) directories_.clear();
+  suspect_removed_directories();
+  if (time_to_tell() == Clock::duration::zero()) deletions.confirm_suspected();
+}
+
+void DeletionWatch::suspect_removed_directories() {
+  if (!state_.catalog) return;
+  for (const auto& directory : std::exchange(removed_, {})) {
+    for (const auto& [key, stored] : state_.catalog->winners()) {
+      if (!key.starts_with(directory) || stored.entry().tombstone()) continue;
+      state_.cache.ledger().deletions().suspect(std::string(key), stored.entry().revision());
+    }
+  }
+}
+
+Clock::duration DeletionWatch::time_to_tell() const {
+  const auto passed = eviction_time() - state_.cache.ledger().deletions().last_activity();
+  // Far less than nothing has passed when the clock has jumped back.
+  const bool is_quiet = passed >= quiet_milliseconds || passed < -2 * quiet_milliseconds;
+  return std::chrono::milliseconds(is_quiet ? 0 : quiet_milliseconds - passed);
+}
+
+}  // namespace preheat::daemon::cache
