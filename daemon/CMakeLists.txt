@@ -23,7 +23,7 @@ preheat_library(preheat_daemon cache config health hooks inventory jobs metrics 
 target_include_directories(preheat_daemon PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(preheat_daemon
   PUBLIC preheat_daemon_base preheat_checks_common prometheus-cpp::core
-  PRIVATE PkgConfig::mount prometheus-cpp::pull SQLite::SQLite3 preheat_fleet_common preheat_toml)
+  PRIVATE PkgConfig::mount prometheus-cpp::pull re2::re2 SQLite::SQLite3 preheat_fleet_common preheat_toml)
 
 preheat_library(preheat_daemon_rpc rpc)
 target_link_libraries(preheat_daemon_rpc

@@ -30,6 +30,7 @@ int run(int count, const char* const* arguments) {
                    "Share caches through this directory; takes {user}, {uid} and {home}"),
            setting("--metrics-listen", "HOST:PORT", "Or off. Default: 127.0.0.1:9748"),
            setting("--sysfs", "DIR", "Default: /sys"),
+           setting("--kernel-log", "FILE", "Or off. Default: /dev/kmsg"),
            flag("--private", "Serve only this user, and exit when idle", sources.private_daemon),
            flag("--check-config", "Check the configuration and exit", check_only)},
       .action = [&] {

@@ -17,6 +17,8 @@ from pathlib import Path
 
 import pytest
 
+from fake_gpus import KernelLog
+
 REPOSITORY = Path(__file__).resolve().parents[1]
 BUILD = Path(os.environ.get("PREHEAT_BUILD_DIR", REPOSITORY / "build"))
 ALICE, BOB = 61001, 61002
@@ -158,6 +160,7 @@ class Node:
         if uid is not None:
             os.chown(directory, uid, uid)
         self.config_file.write_text(config)
+        self.kernel_log = KernelLog(directory / "kmsg")
         if nvml is not None:
             library = shutil.copy(installation / "tests/lib/fake-nvml.so", directory)
             self.set_nvml(nvml)
@@ -178,6 +181,7 @@ class Node:
             "--state-dir": self.directory / "state",
             "--local-dir": self.local_dir,
             "--metrics-listen": "127.0.0.1:0",
+            "--kernel-log": self.kernel_log.file,
         }
         given = {
             flag: value for flag, value in defaults.items() if value and flag not in self.flags

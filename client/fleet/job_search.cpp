@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "client/fleet/slurm.h"
 #include "client/fleet/verdict_digest.h"
 #include "client/output/job_text.h"
+#include "common/checks/requeue.h"
 #include "common/process.h"
 #include "common/text.h"
 
@@ -72,6 +74,31 @@ void search_fleet(const std::vector<SlurmJob>& jobs, Fleet fleet, v1::JobReport&
   report.mutable_unanswered()->Add(unanswered.begin(), unanswered.end());
 }
 
+/// The records of the nodes that turned a job away, other than those that it has now.
+std::vector<v1::Job> find_requeues(const std::string& id, const std::vector<SlurmJob>& jobs,
+                                   const Fleet& fleet) {
+  std::map<std::string, std::set<std::string>> nodes_by_id;
+  for (const auto& run : find_earlier_runs(id, after(5s))) {
+    nodes_by_id[run.id].insert(run.nodes.begin(), run.nodes.end());
+  }
+  std::vector<SlurmJob> earlier;
+  for (const auto& job : jobs) {
+    auto& nodes = nodes_by_id[job.id];
+    for (const auto& node : job.nodes) nodes.erase(node);
+    if (!nodes.empty()) earlier.push_back({job.id, {nodes.begin(), nodes.end()}});
+  }
+  v1::JobReport found;
+  search_this_node(earlier, found);
+  try {
+    search_fleet(earlier, fleet, found);
+  } catch (const Error&) {
+    // The nodes that the job has now are still worth asking.
+  }
+  std::vector<v1::Job> records;
+  std::ranges::copy_if(found.nodes(), std::back_inserter(records), was_turned_away);
+  return records;
+}
+
 std::string render_on_many_nodes(const std::vector<const v1::Job*>& records) {
   const auto* latest = *std::ranges::max_element(records, {}, &v1::Job::delay_seconds);
   std::vector<NodeText> texts;
@@ -79,7 +106,10 @@ std::string render_on_many_nodes(const std::vector<const v1::Job*>& records) {
   for (const auto* record : records) {
     auto lines = describe_job(*record);
     lines.pop_back();  // The times, which are never equal.
-    texts.push_back({record->node(), join(lines, "\n"), severity_of(record->verdict())});
+    // The node that was at fault comes first, as one with a failed check does.
+    auto verdict = record->verdict();
+    if (record->diagnosis().culprit() == v1::Diagnosis::NODE) verdict.set_outcome(v1::FAULTY);
+    texts.push_back({record->node(), join(lines, "\n"), severity_of(verdict)});
     nodes.push_back(record->node());
   }
   auto combined = *latest;
@@ -121,19 +151,27 @@ v1::JobReport find_job(const std::string& id, Fleet fleet) {
       fail(here.fault(), "{}; {}", here.what(), error.what());
     }
   }
-  if (std::ranges::all_of(jobs, [](const auto& job) { return job.nodes.empty(); })) {
+  const auto requeues = find_requeues(id, jobs, fleet);
+  if (requeues.empty() &&
+      std::ranges::all_of(jobs, [](const auto& job) { return job.nodes.empty(); })) {
     fail(Fault::not_found, "job {} has not started", id);
   }
   search_this_node(jobs, report);
   search_fleet(jobs, std::move(fleet), report);
+  report.mutable_nodes()->Add(requeues.begin(), requeues.end());
   return report;
 }
 
 std::string render_job_report(const v1::JobReport& report) {
   std::map<std::pair<std::size_t, std::string>, std::vector<const v1::Job*>> by_number;
-  for (const auto& record : report.nodes())
-    by_number[{record.id().size(), record.id()}].push_back(&record);
   auto text = render_unanswered({report.unanswered().begin(), report.unanswered().end()});
+  for (const auto& record : report.nodes()) {
+    if (was_turned_away(record)) {
+      text += render_job(record);
+    } else {
+      by_number[{record.id().size(), record.id()}].push_back(&record);
+    }
+  }
   for (const auto& [number, records] : by_number) {
     text += records.size() == 1 ? render_job(*records[0]) : render_on_many_nodes(records);
   }

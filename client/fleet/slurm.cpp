@@ -90,4 +90,34 @@ std::vector<SlurmJob> find_slurm_jobs(const std::string& id, Deadline deadline) 
        join(errors, "; "));
 }
 
+std::vector<SlurmJob> find_earlier_runs(const std::string& id, Deadline deadline) {
+  const auto try_to_ask = [&](std::vector<std::string> command) {
+    try {
+      return ask_slurm(std::move(command), deadline);
+    } catch (const Error&) {
+      return std::string();
+    }
+  };
+  const auto counts = try_to_ask({"squeue", "--all", "--noheader", "--states=all", "--jobs=" + id,
+                                  "--Format=JobID:0|,RestartCnt:0"});
+  std::vector<SlurmJob> requeued;
+  for (const auto line : split(counts, "\n")) {
+    const auto fields = split(line, "| ");
+    if (fields.size() == 2 && parse_number<unsigned>(fields[1]).value_or(0) > 0) {
+      requeued.push_back({.id = std::string(fields[0])});
+    }
+  }
+  if (!counts.empty() && requeued.empty()) return {};
+  auto runs = parse_slurm_jobs(
+      try_to_ask({"sacct", "--allusers", "--noheader", "--allocations", "--parsable2",
+                  "--duplicates", "--jobs=" + id, "--format=JobIDRaw,NodeList"}));
+  if (!runs.empty() || requeued.empty()) return runs;
+  // Without accounting, Slurm does not remember where a job was before.
+  for (const auto& [key, node] : parse_slurm_nodes(try_to_ask(
+           {"sinfo", "--all", "--noheader", "--Node", "--responding", "--format=%N|%o|%G"}))) {
+    for (auto& job : requeued) job.nodes.push_back(node.name);
+  }
+  return requeued;
+}
+
 }  // namespace preheat::client

@@ -38,6 +38,8 @@ struct SlurmJob {
 [[nodiscard]] SlurmNodes list_slurm_nodes(Deadline deadline);
 /// Asks the controller, and then the accounting. An array's id gives each of its tasks.
 [[nodiscard]] std::vector<SlurmJob> find_slurm_jobs(const std::string& id, Deadline deadline);
+/// The same jobs with the nodes that they may have been requeued from. None if that cannot be told.
+[[nodiscard]] std::vector<SlurmJob> find_earlier_runs(const std::string& id, Deadline deadline);
 
 /// "123", an array's task "123_4", or a part of a heterogeneous job "123+1".
 [[nodiscard]] bool is_slurm_job_id(std::string_view text);

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "common/checks/requeue.h"
 #include "common/messages.h"
 #include "common/units.h"
 
@@ -50,17 +51,46 @@ std::string describe_times(const v1::Job& job) {
   return line;
 }
 
+std::string describe_culprit(const v1::Diagnosis& diagnosis) {
+  const std::string_view lead = diagnosis.job_failed() ? "the job failed, and " : "";
+  switch (diagnosis.culprit()) {
+    case v1::Diagnosis::NODE: return fmt::format("{}the node was at fault", lead);
+    case v1::Diagnosis::APPLICATION: return fmt::format("{}the application faulted", lead);
+    default: return fmt::format("{}nothing was found that blames the node", lead);
+  }
+}
+
+void add_diagnosis(const v1::Diagnosis& diagnosis, std::vector<std::string>& lines) {
+  lines.push_back(describe_culprit(diagnosis) +
+                  (diagnosis.checking() ? "; its GPUs are still being checked" : ""));
+  for (const auto& evidence : diagnosis.evidence()) {
+    lines.push_back(fmt::format("  {}  {}", format_time(evidence.seen_at()), evidence.text()));
+  }
+  if (!diagnosis.unchecked_reason().empty()) {
+    lines.push_back("  not every GPU was checked afterwards: " + diagnosis.unchecked_reason());
+  }
+}
+
 }  // namespace
 
 std::vector<std::string> describe_job(const v1::Job& job) {
   const auto& activity = job.activity();
   std::vector<std::string> lines;
+  if (job.has_requeue()) {
+    lines.push_back(fmt::format("preheat requeued the job at {}: {}",
+                                format_time(job.requeue().requeued_at()), job.requeue().reason()));
+  }
+  if (was_turned_away(job)) {
+    lines.emplace_back("Slurm starts a batch job again; srun and salloc have to be run again");
+    return lines;
+  }
+  if (job.has_diagnosis()) add_diagnosis(job.diagnosis(), lines);
   for (const auto& use : activity.tools()) lines.push_back(describe_tool(use));
   if (!job.unmanaged_reason().empty()) {
     lines.push_back("caches not managed: " + job.unmanaged_reason());
   } else if (activity.opted_out()) {
     lines.emplace_back("caches not managed: you opted out");
-  } else if (lines.empty() && !activity.counts_incomplete()) {
+  } else if (activity.tools().empty() && !activity.counts_incomplete()) {
     lines.emplace_back("no JIT cache was used");
   }
   if (activity.counts_shared() && !activity.tools().empty()) {
@@ -85,11 +115,14 @@ std::vector<std::string> describe_job(const v1::Job& job) {
 
 std::string render_job(const v1::Job& job) {
   const Seconds lasted(unix_seconds(job.finished_at()) - unix_seconds(job.started_at()));
-  auto text = printable(fmt::format("Job {} of uid {} on {}: started {}, {}", job.id(), job.uid(),
-                                    job.node(), format_time(job.started_at()),
-                                    job.has_finished_at()
-                                        ? "ran " + format_duration(std::max(lasted, Seconds()))
-                                        : "still running")) +
+  const auto course = was_turned_away(job)
+                          ? "not started"
+                          : fmt::format("started {}, {}", format_time(job.started_at()),
+                                        job.has_finished_at()
+                                            ? "ran " + format_duration(std::max(lasted, Seconds()))
+                                            : "still running");
+  auto text = printable(fmt::format("Job {} of uid {} on {}: {}", job.id(), job.uid(), job.node(),
+                                    course)) +
               "\n";
   for (const auto& line : describe_job(job)) text += "  " + printable(line) + "\n";
   return text;

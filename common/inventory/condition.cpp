@@ -5,6 +5,7 @@
 
 #include "common/error.h"
 #include "common/inventory/amd.h"
+#include "common/inventory/sysfs.h"
 #include "common/text.h"
 
 namespace preheat {
@@ -23,6 +24,7 @@ void read_throttles(const Nvml& nvml, Nvml::Device device, Condition& condition)
   }};
   auto reasons = nvml.get<Reasons>("nvmlDeviceGetCurrentClocksEventReasons", device);
   if (!reasons) reasons = nvml.get<Reasons>("nvmlDeviceGetCurrentClocksThrottleReasons", device);
+  condition.set_reports_throttles(reasons.has_value());
   for (const auto& [bits, throttle] : meanings) {
     if ((reasons.value_or(0) & bits) != 0) condition.add_throttles(throttle);
   }
@@ -31,12 +33,11 @@ void read_throttles(const Nvml& nvml, Nvml::Device device, Condition& condition)
 void read_memory_errors(const Nvml& nvml, Nvml::Device device, Condition& condition) {
   const auto errors = [&](int kind) {
     constexpr int since_driver_load = 0;
-    return nvml
-        .get<unsigned long long>("nvmlDeviceGetTotalEccErrors", device, kind, since_driver_load)
-        .value_or(0);
+    return nvml.get<unsigned long long>("nvmlDeviceGetTotalEccErrors", device, kind,
+                                        since_driver_load);
   };
-  condition.set_corrected_errors(errors(0));
-  condition.set_uncorrected_errors(errors(1));
+  if (const auto count = errors(0)) condition.set_corrected_errors(*count);
+  if (const auto count = errors(1)) condition.set_uncorrected_errors(*count);
   unsigned corrected_rows = 0;
   unsigned uncorrected_rows = 0;
   unsigned pending = 0;
@@ -45,19 +46,81 @@ void read_memory_errors(const Nvml& nvml, Nvml::Device device, Condition& condit
                 &failed) == Nvml::success) {
     condition.set_remap_pending(pending != 0);
     condition.set_remap_failed(failed != 0);
+    (*condition.mutable_remapped_rows())["corrected"] = corrected_rows;
+    (*condition.mutable_remapped_rows())["uncorrected"] = uncorrected_rows;
   }
+  Nvml::SramErrors sram{.version = Nvml::version_of(sizeof(sram), 1)};
+  if (nvml.call("nvmlDeviceGetSramEccErrorStatus", device, &sram) == Nvml::success) {
+    condition.set_sram_limit_exceeded(sram.threshold_exceeded != 0);
+  }
+  condition.set_memory_unrepairable(
+      nvml.get<unsigned>("nvmlDeviceGetUnrepairableMemoryFlag_v1", device).value_or(0) != 0);
 }
 
-/// Given no buffer, NVML reports the number of processes.
-unsigned count_processes(const Nvml& nvml, Nvml::Device device) {
+void read_field_values(const Nvml& nvml, Nvml::Device device, Condition& condition) {
+  std::array<Nvml::FieldValue, 7> values{{{Nvml::recovery_action},
+                                          {Nvml::retirement_pending},
+                                          {Nvml::pcie_replays},
+                                          {Nvml::power_cap_nanoseconds},
+                                          {Nvml::software_thermal_nanoseconds},
+                                          {Nvml::hardware_thermal_nanoseconds},
+                                          {Nvml::power_brake_nanoseconds}}};
+  nvml.read_fields(device, values);
+  const auto& [recovery, retirement, replays, power_cap, software, hardware, brake] = values;
+  if (const auto action = recovery.number()) {
+    // An action that a later driver adds is left unknown, so that it drains nothing.
+    if (*action < Condition::Recovery_MAX) {
+      condition.set_recovery(static_cast<Condition::Recovery>(*action + 1));
+    }
+  } else if (recovery.status == Nvml::reset_required) {
+    condition.set_recovery(Condition::RESET);
+  }
+  // Before Ampere, pages are retired where later GPUs remap rows.
+  if (const auto pending = retirement.number(); pending && !condition.has_remap_pending()) {
+    condition.set_remap_pending(*pending != 0);
+  }
+  if (const auto count = replays.number()) condition.set_pcie_replays(*count);
+  const auto add_time = [&](Condition::Throttle throttle, const Nvml::FieldValue& value) {
+    if (const auto nanoseconds = value.number()) {
+      (*condition.mutable_throttled_seconds())[throttle] += static_cast<double>(*nanoseconds) / 1e9;
+    }
+  };
+  add_time(Condition::POWER_CAP, power_cap);
+  add_time(Condition::THERMAL, software);
+  add_time(Condition::THERMAL, hardware);
+  add_time(Condition::POWER_BRAKE, brake);
+}
+
+Condition::Fabric read_fabric(const Nvml& nvml, Nvml::Device device) {
+  constexpr unsigned char complete = 3;
+  for (const unsigned version : {Nvml::version_of(sizeof(Nvml::FabricInfo), 3),
+                                 Nvml::version_of(offsetof(Nvml::FabricInfo, summary), 2)}) {
+    Nvml::FabricInfo fabric{.version = version};
+    if (nvml.call("nvmlDeviceGetGpuFabricInfoV", device, &fabric) != Nvml::success) continue;
+    // A GPU without a switch may complete its probe with "not supported".
+    if (fabric.state == 0 || fabric.status == Nvml::not_supported) break;
+    if (fabric.state != complete) return Condition::STARTING;
+    if (fabric.status != Nvml::success || fabric.summary == 2) return Condition::UNHEALTHY;
+    return fabric.summary == 3 ? Condition::LIMITED : Condition::HEALTHY;
+  }
+  return Condition::FABRIC_UNSPECIFIED;
+}
+
+void read_users(const Nvml& nvml, Nvml::Device device, Condition& condition) {
   for (const char* function :
        {"nvmlDeviceGetComputeRunningProcesses_v3", "nvmlDeviceGetComputeRunningProcesses_v2"}) {
-    unsigned count = 0;
-    const int status = nvml.call(function, device, &count, static_cast<void*>(nullptr));
-    if (status == Nvml::insufficient_size) return std::max(count, 1U);
-    if (status != Nvml::function_not_found) break;
+    std::array<Nvml::ProcessInfo, 64> processes{};
+    unsigned count = processes.size();
+    const int status = nvml.call(function, device, &count, processes.data());
+    if (status == Nvml::function_not_found) continue;
+    if (status == Nvml::insufficient_size) condition.set_processes(std::max(count, 1U));
+    if (status != Nvml::success) break;
+    condition.set_processes(count);
+    for (const auto& process : std::span(processes).first(std::min<std::size_t>(count, 64))) {
+      condition.add_process_ids(process.pid);
+    }
+    break;
   }
-  return 0;
 }
 
 /// Nothing when the driver no longer has it.
@@ -69,22 +132,28 @@ std::optional<Nvml::Device> find_device(const Nvml& nvml, const std::string& uui
   return device;
 }
 
-std::string text_in(const fs::path& file) {
-  return std::string(trim(try_read_file(file).value_or("")));
-}
-
-/// 0 when there is none.
-template <typename Number = std::uint64_t>
-Number number_in(const fs::path& file) {
-  return parse_number<Number>(text_in(file)).value_or(0);
-}
-
 /// The number after `key` in a file with a key and a number on each line.
-std::uint64_t number_after(std::string_view key, const fs::path& file) {
+std::optional<std::uint64_t> number_after(std::string_view key, const fs::path& file) {
   const auto text = text_in(file);
   const auto words = split(text, " \n");
   const auto found = std::ranges::find(words, key);
-  return words.end() - found < 2 ? 0 : parse_number<std::uint64_t>(found[1]).value_or(0);
+  return words.end() - found < 2 ? std::nullopt : parse_number<std::uint64_t>(found[1]);
+}
+
+/// The driver counts each block's errors in a file of its own.
+void read_amd_errors(const fs::path& ras, Condition& condition) {
+  for (const auto& name : names_in(ras)) {
+    if (!name.ends_with("_err_count")) continue;
+    const auto uncorrected = number_after("ue:", ras / name);
+    if (!uncorrected) continue;
+    if (name.starts_with("xgmi")) {
+      condition.set_xgmi_errors(*uncorrected);
+      continue;
+    }
+    condition.set_uncorrected_errors(condition.uncorrected_errors() + *uncorrected);
+    condition.set_corrected_errors(condition.corrected_errors() +
+                                   number_after("ce:", ras / name).value_or(0));
+  }
 }
 
 /// Every process that opens the driver has a file for each GPU; only one that uses the GPU has
@@ -92,17 +161,20 @@ std::uint64_t number_after(std::string_view key, const fs::path& file) {
 void read_amd_users(const fs::path& kfd, const v1::Gpu& gpu, Condition& condition) {
   for (const auto& name : names_in(kfd / "topology/nodes")) {
     const auto node = kfd / "topology/nodes" / name;
-    const auto minor = number_after("drm_render_minor", node / "properties");
+    const auto minor = number_after("drm_render_minor", node / "properties").value_or(0);
     if (gpu.device_file() != fmt::format("/dev/dri/renderD{}", minor)) continue;
     for (const auto& process : names_in(kfd / "proc")) {
       const auto bytes = number_in(kfd / "proc" / process / ("vram_" + text_in(node / "gpu_id")));
-      if (bytes > 0) condition.set_processes(condition.processes() + 1);
+      if (bytes == 0) continue;
+      condition.set_processes(condition.processes() + 1);
+      if (const auto pid = parse_number<std::uint32_t>(process)) condition.add_process_ids(*pid);
       condition.set_used_bytes(condition.used_bytes() + bytes);
     }
   }
 }
 
 void read_amd_sensors(const fs::path& sensors, Condition& condition) {
+  condition.set_reports_throttles(true);
   const auto cap = number_in<double>(sensors / "power1_cap");
   condition.set_power_limit_watts(cap / 1e6);
   condition.set_default_power_limit_watts(number_in<double>(sensors / "power1_cap_default") / 1e6);
@@ -140,10 +212,11 @@ Condition read_nvidia_condition(const Nvml& nvml, const v1::Gpu& gpu) {
     condition.set_lost(true);
     return condition;
   }
-  condition.set_processes(count_processes(nvml, *own));
-  if (const auto memory = nvml.get<Nvml::Memory>("nvmlDeviceGetMemoryInfo", *own)) {
-    condition.set_used_bytes(memory->used);
-  }
+  read_users(nvml, *own, condition);
+  // Where the memory is a NUMA node, as on a GH200, the kernel keeps its file cache there.
+  const bool is_numa_node = nvml.get<unsigned>("nvmlDeviceGetNumaNodeId", *physical).has_value();
+  const auto memory = nvml.get<Nvml::Memory>("nvmlDeviceGetMemoryInfo", *own);
+  if (memory && !is_numa_node) condition.set_used_bytes(memory->used);
   const auto number = [&](const char* function) {
     return nvml.get<unsigned>(function, *physical).value_or(0);
   };
@@ -155,6 +228,8 @@ Condition read_nvidia_condition(const Nvml& nvml, const v1::Gpu& gpu) {
   condition.set_memory_bus_bits(number("nvmlDeviceGetMemoryBusWidth"));
   read_throttles(nvml, *physical, condition);
   read_memory_errors(nvml, *physical, condition);
+  read_field_values(nvml, *physical, condition);
+  condition.set_fabric(read_fabric(nvml, *physical));
   return condition;
 }
 
@@ -174,8 +249,7 @@ Condition read_amd_condition(const fs::path& sysfs, const v1::Gpu& gpu) {
     condition.add_throttles(Condition::FIXED_CLOCKS);
   }
   read_amd_link(device, condition);
-  condition.set_corrected_errors(number_after("ce:", device / "ras/umc_err_count"));
-  condition.set_uncorrected_errors(number_after("ue:", device / "ras/umc_err_count"));
+  read_amd_errors(device / "ras", condition);
   return condition;
 }
 

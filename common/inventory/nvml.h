@@ -69,7 +69,6 @@ class Nvml {
   enum Field : unsigned {
     retirement_pending = 31,
     power_cap_nanoseconds = 74,
-    nvlink_common_speed = 90,
     nvlink_count = 91,
     pcie_replays = 94,
     nvlink_replays = 161,

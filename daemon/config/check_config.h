@@ -18,6 +18,10 @@ struct CheckConfig {
   std::chrono::milliseconds deep_load = std::chrono::seconds(30);
   /// In addition to `deep_load`.
   std::chrono::milliseconds deep_timeout = std::chrono::minutes(5);
+  /// Between two readings of the driver and the ports, also while jobs run.
+  std::chrono::milliseconds listen_interval = std::chrono::seconds(30);
+  /// For so long after a boot, services and links may still be starting.
+  std::chrono::milliseconds boot_grace = std::chrono::minutes(5);
   std::uint32_t expected_gpus = 0;
   /// The GPUs that Slurm's indices refer to, when its GRES leaves GPUs out.
   std::vector<std::string> gres_gpus;

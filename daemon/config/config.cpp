@@ -174,6 +174,10 @@ Setting::Reader names_into(std::vector<std::string>& names) {
 Keys check_keys(CheckConfig& check) {
   Keys keys{{"timeout", into(check.timeout, parse_check_timeout)},
             {"reuse", into(check.reuse, parse_duration)},
+            {"listen_interval", into(check.listen_interval, parse_period)},
+            {"boot_grace",
+             into(check.boot_grace,
+                  [](std::string_view text) { return parse_duration(with_time_unit(text)); })},
             {"expected_gpus", into(check.expected_gpus, parse_positive<>)},
             {"gres_gpus", names_into(check.gres_gpus)},
             {"tolerance", into(check.tolerance, parse_percentage)},
@@ -198,6 +202,10 @@ Keys keys_of(Config& config) {
     config.sharing.store =
         is_off ? "" : checked_store_template(setting.text(), config.serves_everyone);
   };
+  const auto read_kernel_log = [&config](const Setting& setting) {
+    if (lower_case(trim(setting.text())) == "off") return config.kernel_log.clear();
+    path_into(config.kernel_log, parse_directory)(setting);
+  };
   return {
       {"run_dir", path_into(config.run_dir, parse_run_directory)},
       {"state_dir", path_into(config.state_dir, parse_directory)},
@@ -205,6 +213,9 @@ Keys keys_of(Config& config) {
       {"shared_store", read_store},
       {"metrics_listen", into(config.metrics_listen, parse_listen_address)},
       {"sysfs", path_into(config.sysfs, parse_directory)},
+      {"kernel_log", read_kernel_log},
+      {"kernel_errors",
+       [&config](const Setting& table) { config.kernel_errors = read_kernel_errors(table); }},
       {"operators_group", into(config.operators_group, parse_group)},
       {"fleet", [&config](const Setting& table) { read_fleet(table, config.fleet); }},
       {"cache", table_of({{"name", into(cache.name, parse_file_name)},
@@ -254,6 +265,7 @@ Config load_config(const ConfigSources& sources) {
   Config config;
   config.serves_everyone = sources.uid == 0 && !sources.private_daemon;
   config.is_private = sources.private_daemon;
+  if (!config.is_private) config.kernel_log = "/dev/kmsg";
   config.drain.set_max_share(0.05);
   config.cache.tools = built_in_tools();
   if (!sources.file.empty()) {

@@ -12,6 +12,7 @@
 #include "common/file.h"
 #include "common/units.h"
 #include "daemon/config/check_config.h"
+#include "daemon/config/kernel_error_table.h"
 #include "preheat/internal/tool.pb.h"
 #include "preheat/v1/slurm.pb.h"
 
@@ -81,6 +82,9 @@ struct Config {
   fs::path run_dir;
   fs::path state_dir;
   fs::path sysfs = "/sys";
+  /// Empty when it is not read.
+  fs::path kernel_log;
+  KernelErrorTable kernel_errors;
   /// Empty when the metrics are off. Absent for the default, which need not be free.
   std::optional<std::string> metrics_listen;
   std::optional<gid_t> operators_group;

@@ -71,11 +71,12 @@ class Measurer {
       : device_(device), plan_(plan), config_(config), leases_(leases) {}
 
   Attempt run() {
-    if (!is_free() || !peers_are_free()) return attempt_;
+    if (!plan_.start_only && !was_just_idle() && !is_free()) return attempt_;
+    if (!peers_are_free()) return attempt_;
     run_child();
     // Another process that started meanwhile would explain the fault, so look again.
     const bool may_blame = attempt_.end == End::measured || attempt_.end == End::stalled ||
-                           attempt_.end == End::device_error;
+                           attempt_.end == End::device_error || attempt_.end == End::no_runtime;
     if (plan_.is_second && may_blame && is_free() && peers_are_free() && attempt_.condition) {
       attempt_.condition->mutable_throttles()->MergeFrom(under_load_.throttles());
     }
@@ -101,6 +102,13 @@ class Measurer {
     } catch (const Error&) {
       return std::nullopt;  // The measurement may still show what is wrong.
     }
+  }
+
+  bool was_just_idle() {
+    const auto known = plan_.conditions.find(device_.key());
+    if (known == plan_.conditions.end()) return false;
+    attempt_.condition = known->second;
+    return !known->second.lost() && !use_by_others(known->second, device_.gpu);
   }
 
   /// Ends the attempt if another process is using the GPU, or the driver has lost it.
@@ -133,6 +141,7 @@ class Measurer {
     request.set_parent_uuid(device_.gpu.parent_uuid());
     for (const auto& peer : plan_.peers) request.add_peer_uuids(peer.gpu.uuid());
     request.set_link_lock(config_.run_dir / "link.lock");
+    request.set_start_only(plan_.start_only);
     request.set_thorough(plan_.is_second);
     if (plan_.deep) request.set_load_seconds(Seconds(config_.check.deep_load).count());
     return request;
@@ -204,7 +213,11 @@ class Measurer {
     } else if (event->has_wrong_answer()) {
       end(End::wrong_answer, printable(event->wrong_answer()));
     } else {
-      end(runs_kernels() ? End::device_error : End::failed, printable(event->failure()));
+      const bool is_starting = stage_ == Event::DRIVER || stage_ == Event::CONTEXT;
+      end(runs_kernels() ? End::device_error
+          : is_starting  ? End::no_runtime
+                         : End::failed,
+          printable(event->failure()));
     }
     // A job that finds our context still there may be refused the GPU.
     std::ignore = child.process().wait(std::min(after(plan_.stall_timeout), plan_.stop_at));
@@ -229,7 +242,9 @@ Attempt attempt_to_measure(const Device& device, const AttemptPlan& plan, const 
     }
     const auto wait_until = std::min(after(2 * plan.stall_timeout), plan.stop_at);
     Leases leases;
-    leases.push_back(occupancy.lease_for_check(device.key(), plan.job_id, wait_until));
+    if (!plan.start_only) {
+      leases.push_back(occupancy.lease_for_check(device.key(), plan.job_id, wait_until));
+    }
     for (const auto& peer : plan.peers) {
       leases.push_back(occupancy.lease_for_check(peer.key(), plan.job_id, wait_until));
     }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <vector>
 
 #include "daemon/config/config.h"
@@ -23,6 +24,10 @@ struct AttemptPlan {
   std::function<bool()> cancelled;
   /// With any, the attempt uses them too, and measures only the copies between all of them.
   std::vector<Device> peers;
+  /// By UUID, from a reading just before. It saves asking the driver again about an idle GPU.
+  std::map<std::string, internal::GpuCondition> conditions;
+  /// Only start the runtime. That makes no context, so the GPU may be a job's.
+  bool start_only = false;
 };
 
 constexpr auto time_to_kill_children = 800ms;

@@ -15,7 +15,9 @@ using Condition = internal::GpuCondition;
 /// A few are normal after a long uptime.
 constexpr std::uint64_t many_corrected_errors = 1000;
 
-const char* describe(int throttle) {
+}  // namespace
+
+const char* describe_throttle(int throttle) {
   switch (throttle) {
     case Condition::POWER_CAP: return "it is at its power cap";
     case Condition::THERMAL: return "it is throttled for heat";
@@ -25,8 +27,6 @@ const char* describe(int throttle) {
   }
 }
 
-}  // namespace
-
 Causes causes_in(const Condition& condition) {
   Causes causes;
   const double limit = condition.power_limit_watts();
@@ -34,7 +34,7 @@ Causes causes_in(const Condition& condition) {
   for (const int throttle : std::set(condition.throttles().begin(), condition.throttles().end())) {
     // The tensor cores take any healthy GPU to its default limit.
     if (throttle == Condition::POWER_CAP && !is_limit_lowered) continue;
-    causes.clocks.emplace_back(describe(throttle));
+    causes.clocks.emplace_back(describe_throttle(throttle));
   }
   if (is_limit_lowered) {
     causes.clocks.push_back(fmt::format("its power limit is {:.0f} W of {:.0f}", limit,

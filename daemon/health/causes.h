@@ -17,6 +17,9 @@ struct Causes {
   std::vector<std::string> link;
 };
 
+/// For a GpuCondition::Throttle.
+[[nodiscard]] const char* describe_throttle(int throttle);
+
 [[nodiscard]] Causes causes_in(const internal::GpuCondition& condition);
 
 /// The memory has lost data, so there are more than corrected errors.

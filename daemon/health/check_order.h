@@ -17,6 +17,9 @@ struct CheckOrder {
   bool deep = false;
   /// Measure even where a recent pass could be reused.
   bool fresh = false;
+  /// The daemon ordered this deep check itself, so its pass is no operator's word that errors are
+  /// over.
+  bool is_automatic = false;
   /// The configured timeout applies if it is earlier. The last 0.8 s are kept for killing children.
   Deadline deadline = Deadline::max();
   /// Called from several threads.

@@ -4,6 +4,7 @@
 
 #include "common/messages.h"
 #include "common/text.h"
+#include "daemon/health/faults.h"
 
 namespace preheat::daemon::health {
 
@@ -23,6 +24,19 @@ v1::Finding Device::finding(v1::Outcome outcome, std::string_view problem, v1::B
   const auto address = gpu.pci_address().empty() ? "" : fmt::format(" ({})", gpu.pci_address());
   finding.set_reason(printable(fmt::format("{}{} {}", name, address, problem), 400));
   return finding;
+}
+
+v1::Finding Device::faulty(std::string_view problem, v1::Fault::Cause cause,
+                           v1::Fault::NextStep step) const {
+  auto found = finding(v1::FAULTY, problem, v1::HARDWARE);
+  add_fault(found, cause, step).set_serial(gpu.serial());
+  return found;
+}
+
+v1::Finding Device::remark(std::span<const std::string> causes) const {
+  auto found = finding(v1::OUTCOME_UNSPECIFIED);
+  found.mutable_causes()->Assign(causes.begin(), causes.end());
+  return found;
 }
 
 Device cpu_device(const v1::Cpu& cpu) {

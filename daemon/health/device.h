@@ -1,6 +1,7 @@
 /// A device that a check measures: a GPU, a MIG slice or AMD partition, or the CPU.
 #pragma once
 
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -21,11 +22,20 @@ struct Device {
   /// A MIG slice counts as a partition.
   [[nodiscard]] bool is_partition() const { return !gpu.parent_uuid().empty(); }
   [[nodiscard]] std::string key() const { return is_cpu() ? "cpu" : gpu.uuid(); }
+  /// A partition's is that of the GPU that it is part of.
+  [[nodiscard]] const std::string& physical_uuid() const {
+    return is_partition() ? gpu.parent_uuid() : gpu.uuid();
+  }
   /// The model and size. Devices of one kind should be equally fast.
   [[nodiscard]] std::string kind() const;
   /// The reason is the device's name and PCI address, followed by `problem`, such as "is slow".
   [[nodiscard]] v1::Finding finding(v1::Outcome outcome, std::string_view problem = {},
                                     v1::Blame blame = v1::BLAME_UNSPECIFIED) const;
+  /// A FAULTY finding that blames the hardware.
+  [[nodiscard]] v1::Finding faulty(std::string_view problem, v1::Fault::Cause cause,
+                                   v1::Fault::NextStep step) const;
+  /// Adds causes to the device's finding, whatever its outcome.
+  [[nodiscard]] v1::Finding remark(std::span<const std::string> causes) const;
 };
 
 [[nodiscard]] Device cpu_device(const v1::Cpu& cpu);

@@ -31,11 +31,42 @@ Health::Health(const Config& config, State& state, InventoryMonitor& inventory, 
       inventory_(inventory),
       occupancy_(jobs),
       records_(load_records(state)),
-      sources_(config, state) {}
+      sources_(config, state),
+      listener_(config, inventory, occupancy_, records_, sources_, [this] { save_news(); }) {}
 
 GpuList Health::gpu_list(const NodeInventory& inventory, std::uint32_t gres_count) const {
   return list_gpus({inventory.gpus, inventory.unlisted, records_.lock()->known_gpus(), gres_count},
                    config_.check);
+}
+
+std::pair<MeasuredDevices, std::vector<v1::Finding>> Health::examine(const CheckOrder& order,
+                                                                     const CheckScope& scope,
+                                                                     Deadline deadline) {
+  const auto& devices = scope.devices;
+  SourceScope asked{.order = order, .devices = devices};
+  if (scope.gpu_list) asked.all = scope.gpu_list->gpus;
+  // The sources come first, because a new error ends the reuse of a pass. A prolog that has passes
+  // to reuse starts no process, unless one may have appeared on its GPUs.
+  std::vector<v1::Finding> from_sources;
+  const bool has_reading = !order.job_id.empty() && sources_.are_still_idle(devices);
+  if (has_reading) from_sources = sources_.read(asked, records_);
+  Reading reading;
+  if (!has_reading || !can_reuse_all(order, devices, config_, records_)) {
+    const auto time_limit =
+        std::min<Clock::duration>((deadline - Clock::now()) / 4, config_.inventory.timeout);
+    sources_.listen();  // A reading says nothing about an error that is heard of after it.
+    reading = take_reading(order, devices, config_, occupancy_, after(time_limit));
+    if (!order.cancelled()) sources_.add_reading(reading);
+    from_sources = sources_.read(asked, records_);
+  }
+  asked.measured_at = timestamp_now();
+  auto measured = measure_devices(order, devices, reading, config_, occupancy_, records_, deadline);
+  if (!std::ranges::all_of(measured.findings, &v1::Finding::reused)) {
+    // The measurement may have confirmed an error, cleared one or provoked one.
+    asked.measured = measured.findings;
+    from_sources = sources_.read(asked, records_);
+  }
+  return {std::move(measured), std::move(from_sources)};
 }
 
 std::vector<v1::Finding> Health::gather_findings(CheckOrder order, Deadline deadline) {
@@ -50,18 +81,18 @@ std::vector<v1::Finding> Health::gather_findings(CheckOrder order, Deadline dead
   if (!scope.findings.empty()) scope = scope_by(inventory_.fresh(a_quarter_of_the_time()));
   if (!scope.usage_error.empty()) fail(Fault::bad_input, "{}", scope.usage_error);
 
-  // The sources come first, because their faults end the reuse of passes.
-  auto from_sources = sources_.read(order, scope.devices, records_, a_quarter_of_the_time());
-  auto [findings, lost_a_gpu] =
-      measure_devices(order, scope.devices, config_, occupancy_, records_, deadline);
-  if (lost_a_gpu) {
+  auto [measured, from_sources] = examine(order, scope, deadline);
+  auto findings = std::move(measured.findings);
+  if (measured.lost_a_gpu) {
     records_.lock()->record_gpus(*scope.gpu_list);
     scope = scope_by(inventory_.fresh(a_quarter_of_the_time()));
   }
   if (scope.gpu_list) {
     records_.lock()->record_gpus(*scope.gpu_list);
   } else {
-    records_.lock()->record_inventory_failure(scope.findings.front());
+    auto& failure = scope.findings.front();
+    failure = try_to_start(failure, order, config_, occupancy_, records_, deadline);
+    records_.lock()->record_inventory_failure(failure);
   }
 
   // A GPU that went missing during the check is reported only as missing.
@@ -119,6 +150,32 @@ void Health::save() {
   const std::scoped_lock lock(saving_);
   const auto bytes = records_.lock()->stored().SerializeAsString();
   state_.save_value(records_name, bytes);
+  sources_.save();
+}
+
+void Health::save_news() {
+  if (update_faults(false)) {
+    save();
+  } else {
+    sources_.save();
+  }
+}
+
+std::vector<Device> Health::find_gpus(const std::set<std::string>& uuids) const {
+  auto gpus = gpu_list(inventory_.current(), 0).gpus;
+  std::erase_if(gpus, [&](const Device& device) { return !uuids.contains(device.key()); });
+  return gpus;
+}
+
+void Health::note_end_of_job(std::span<const Device> gpus, bool has_failed) {
+  sources_.listen();
+  if (!has_failed) return;
+  for (const auto& device : gpus) records_.lock()->end_reuse(device.key());
+}
+
+v1::Diagnosis Health::diagnose(const JobPeriod& job) const {
+  const auto findings = records_.lock()->latest_findings();
+  return health::diagnose(job, sources_.incidents(job), findings);
 }
 
 void Health::allocate(const std::string& job_id, const v1::GpuAssignment& gpus) {
@@ -147,6 +204,8 @@ std::vector<std::string> Health::reset_baseline(const std::string& gpus) {
   auto devices =
       names.empty() ? list.gpus : select_gpus(names, Naming::operator_given, list, config_.check);
   if (devices.empty()) devices.push_back(cpu_device({}));
+  read_now([] { return false; });
+  sources_.forget(devices, names.empty());
   if (names.empty()) {
     records_.lock()->forget_gres_count();
     records_.lock()->forget_source_findings();
@@ -169,14 +228,17 @@ std::optional<v1::Verdict> Health::latest_verdict() const {
   verdict.set_node(short_host_name());
   *verdict.mutable_finished_at() =
       std::ranges::max_element(verdict.findings(), {}, [](const auto& finding) {
-        return unix_seconds(finding.found_at());
+        // A port passes anew with each reading, which says nothing about the last check.
+        const bool is_idle_port = finding.has_component() && finding.outcome() == v1::PASS;
+        return is_idle_port ? 0 : unix_seconds(finding.found_at());
       })->found_at();
   return verdict;
 }
 
 void Health::collect(Scrape& scrape) const {
-  metrics_.collect(latest_verdict(), inventory_.current().gpus, scrape);
-  sources_.collect(scrape);
+  const auto responding = inventory_.current().gpus;
+  metrics_.collect(latest_verdict(), responding, scrape);
+  sources_.collect(responding, scrape);
 }
 
 }  // namespace preheat::daemon::health

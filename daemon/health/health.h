@@ -3,11 +3,15 @@
 
 #include <mutex>
 #include <optional>
+#include <set>
 #include <string>
 
 #include "daemon/health/check_order.h"
+#include "daemon/health/check_scope.h"
 #include "daemon/health/evidence_source.h"
 #include "daemon/health/health_metrics.h"
+#include "daemon/health/listener.h"
+#include "daemon/health/measurement.h"
 #include "daemon/health/occupancy.h"
 #include "daemon/health/records.h"
 #include "daemon/inventory/monitor.h"
@@ -29,6 +33,18 @@ class Health {
   /// too, and again for each running job after a restart.
   void allocate(const std::string& job_id, const v1::GpuAssignment& gpus);
 
+  /// The GPUs with these UUIDs, missing ones included.
+  [[nodiscard]] std::vector<Device> find_gpus(const std::set<std::string>& uuids) const;
+  /// Catches up with the kernel's log, in milliseconds. After a failed job, the passes of its GPUs
+  /// are not reused.
+  void note_end_of_job(std::span<const Device> gpus, bool has_failed);
+  /// See Listener::read_now().
+  void read_now(const std::function<bool()>& cancelled) {
+    listener_.read_now(after(config_.check.timeout), cancelled);
+  }
+  /// From what is known now. It touches no device.
+  [[nodiscard]] v1::Diagnosis diagnose(const JobPeriod& job) const;
+
   /// Throws Fault::busy, naming the job, when one holds a GPU that the benchmark might use.
   [[nodiscard]] std::unique_ptr<Occupancy::Lease> lease_for_benchmark(v1::Backend backend);
 
@@ -43,7 +59,12 @@ class Health {
  private:
   [[nodiscard]] GpuList gpu_list(const NodeInventory& inventory, std::uint32_t gres_count) const;
   [[nodiscard]] std::vector<v1::Finding> gather_findings(CheckOrder order, Deadline deadline);
+  /// What was measured, and what the sources found.
+  [[nodiscard]] std::pair<MeasuredDevices, std::vector<v1::Finding>> examine(
+      const CheckOrder& order, const CheckScope& scope, Deadline deadline);
   bool update_faults(bool has_passed);
+  /// Stores what the listener has found.
+  void save_news();
   void save();
 
   const Config& config_;
@@ -55,6 +76,8 @@ class Health {
   HealthMetrics metrics_;
   /// Keeps an older copy of the records from being stored over a newer one.
   std::mutex saving_;
+  /// Last, since its threads use the rest.
+  Listener listener_;
 };
 
 }  // namespace preheat::daemon::health

@@ -8,6 +8,7 @@
 #include "common/checks/summary.h"
 #include "common/text.h"
 #include "daemon/health/causes.h"
+#include "daemon/health/faults.h"
 
 namespace preheat::daemon::health {
 namespace {
@@ -58,15 +59,45 @@ class Judge {
       return device_.finding(v1::HUNG, with_causes("hung twice: " + last_.detail, causes_.memory),
                              last_.condition ? v1::HARDWARE : v1::BLAME_UNSPECIFIED);
     }
+    if (count(End::no_runtime) > 1) return no_runtime();
     // The error could be a bug in our kernels, unless something else points at this GPU.
     const bool is_singled_out =
-        evidence_.sibling_succeeded || (last_.condition && has_damaged_memory(*last_.condition));
+        evidence_.sibling_succeeded || (last_.condition && has_damaged_memory(*last_.condition)) ||
+        (last_.condition && evidence_.has_passed_this_setup() && !has_new_driver());
     if (count(End::device_error) > 1 && is_singled_out) {
       return device_.finding(v1::WRONG_ANSWER,
                              with_causes("failed twice: " + last_.detail, causes_.memory),
                              v1::HARDWARE);
     }
     return device_.finding(v1::COULD_NOT_TELL, "could not be checked: " + last_.detail);
+  }
+
+  [[nodiscard]] bool has_new_driver() const {
+    return evidence_.passed_driver != device_.gpu.driver();
+  }
+
+  [[nodiscard]] v1::Finding no_runtime() const {
+    const auto says = [&](const char* words) {
+      return last_.detail.find(words) != std::string::npos;
+    };
+    // Other jobs may have taken the memory, and a driver that is too old for us may suit the users.
+    const bool is_excused = says("out of memory") || (has_new_driver() && says("insufficient"));
+    if (!evidence_.has_passed_this_setup() || evidence_.software.is_booting || is_excused) {
+      return device_.finding(v1::COULD_NOT_TELL, "could not be checked: " + last_.detail);
+    }
+    const bool awaits_fabric =
+        last_.condition && last_.condition->fabric() == internal::GpuCondition::STARTING;
+    const bool is_nvidia = device_.gpu.vendor() == v1::NVIDIA;
+    std::vector<std::string> causes;
+    if (awaits_fabric) causes.emplace_back("the fabric manager has not registered it");
+    if (is_nvidia && evidence_.software.lacks_uvm)
+      causes.emplace_back("the nvidia_uvm module is not loaded");
+    if (has_new_driver()) causes.push_back("it last passed with driver " + evidence_.passed_driver);
+    const auto text =
+        fmt::format("is unusable: {} cannot start: {}", is_nvidia ? "CUDA" : "HIP", last_.detail);
+    auto finding = device_.finding(v1::UNUSABLE, with_causes(text, causes), v1::HARDWARE);
+    add_fault(finding, v1::Fault::UNUSABLE, v1::Fault::REBOOT);
+    return finding;
   }
 
   /// A wrong answer is never noise, so a correct one after it does not clear the device.
@@ -107,7 +138,15 @@ class Judge {
                : concatenated(causes_.clocks, causes_.memory);
   }
 
+  /// Other jobs can slow a link, but they cannot take its lanes.
+  [[nodiscard]] bool has_lost_lanes(const Assessment& assessment) const {
+    const auto lanes = last_.condition ? last_.condition->link_lanes() : 0;
+    return assessment.scope == checks::Scope::host_link && lanes > 0 &&
+           lanes < evidence_.passed_link_lanes;
+  }
+
   [[nodiscard]] v1::Blame blame_for(const Assessment& assessment) const {
+    if (has_lost_lanes(assessment)) return v1::HARDWARE;
     if (device_.is_cpu() || assessment.scope == checks::Scope::host_link) {
       return v1::SHARED_RESOURCE;
     }
@@ -125,6 +164,14 @@ class Judge {
     if (count(End::measured) < 2) {
       return device_.finding(v1::COULD_NOT_TELL,
                              "seemed slow and could not be measured again: " + shortfall);
+    }
+    if (has_lost_lanes(assessment)) {
+      const auto text =
+          fmt::format("has a PCIe link of {} lanes, and had {}: {}", last_.condition->link_lanes(),
+                      evidence_.passed_link_lanes, shortfall);
+      auto finding = device_.finding(v1::SLOW, text, v1::HARDWARE);
+      add_fault(finding, v1::Fault::PCIE, v1::Fault::REBOOT);
+      return finding;
     }
     return device_.finding(v1::SLOW, with_causes("is slow: " + shortfall, causes_of(assessment)),
                            blame_for(assessment));

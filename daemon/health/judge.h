@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "daemon/health/expectation.h"
+#include "daemon/health/software.h"
 
 namespace preheat::daemon::health {
 
@@ -18,6 +19,8 @@ struct Attempt {
     stalled,
     /// The runtime reported an error while kernels ran.
     device_error,
+    /// The runtime reported an error as it started, or as it made a context.
+    no_runtime,
     /// The driver no longer has the device.
     lost,
     busy,
@@ -42,6 +45,16 @@ struct Evidence {
   bool sibling_succeeded = false;
   /// The check before this one found a wrong answer too.
   bool was_wrong_before = false;
+  /// Its record of its last pass, and the widest PCIe link that it has passed with.
+  std::uint64_t passed_setup = 0;
+  std::string passed_driver;
+  std::uint32_t passed_link_lanes = 0;
+  Software software;
+
+  /// Then no failure is a bug in this build, or a mistake in this configuration.
+  [[nodiscard]] bool has_passed_this_setup() const {
+    return passed_setup != 0 && passed_setup == software.setup;
+  }
 };
 
 /// The highest value of each quantity, since noise only lowers rates.

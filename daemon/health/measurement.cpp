@@ -20,6 +20,13 @@ std::string driver_of(const Device& device, const Config& config) {
          try_read_file(config.sysfs / "module" / module / "version").value_or("");
 }
 
+std::optional<v1::Finding> reusable_pass(const CheckOrder& order, const Device& device,
+                                         const Config& config, const Guarded<Records>& records) {
+  if (!order.allows_reuse()) return std::nullopt;
+  const auto driver = driver_of(device, config);
+  return records.lock()->reusable_pass(device, driver, Clock::now());
+}
+
 AttemptPlan first_plan(const CheckOrder& order, const CheckConfig& config, Deadline deadline) {
   const auto stop_at = deadline - time_to_kill_children;
   // Two attempts that both stall must fit, with the time that it takes to start them.
@@ -81,26 +88,34 @@ void check_peer_copies(std::span<const DeviceAttempts> all, AttemptPlan plan, co
 
 }  // namespace
 
+bool can_reuse_all(const CheckOrder& order, std::span<const Device> devices, const Config& config,
+                   const Guarded<Records>& records) {
+  return std::ranges::all_of(devices, [&](const Device& device) {
+    return reusable_pass(order, device, config, records).has_value();
+  });
+}
+
 MeasuredDevices measure_devices(const CheckOrder& order, std::span<const Device> devices,
-                                const Config& config, Occupancy& occupancy,
+                                const Reading& reading, const Config& config, Occupancy& occupancy,
                                 Guarded<Records>& records, Deadline deadline) {
   std::map<std::string, v1::Finding> by_key;
   std::vector<DeviceAttempts> all;
   for (const auto& device : devices) {
-    const auto driver = driver_of(device, config);
-    auto pass = order.allows_reuse() ? records.lock()->reusable_pass(device, driver, Clock::now())
-                                     : std::nullopt;
-    if (pass) {
+    if (auto pass = reusable_pass(order, device, config, records)) {
       by_key[device.key()] = std::move(*pass);
     } else {
       all.push_back({device, {}});
     }
   }
+  const auto software = all.empty() ? Software() : read_software(config);
   const auto finding_of = [&](const DeviceAttempts& each) {
-    return judge(records.lock()->evidence_on(each, all), config.check);
+    auto evidence = records.lock()->evidence_on(each, all);
+    evidence.software = software;
+    return judge(evidence, config.check);
   };
 
   auto plan = first_plan(order, config.check, deadline);
+  for (const auto& [uuid, gpu] : reading.gpus) plan.conditions[uuid] = gpu.condition;
   std::vector<DeviceAttempts*> chosen;
   chosen.reserve(all.size());
   for (auto& each : all) chosen.push_back(&each);
@@ -109,6 +124,7 @@ MeasuredDevices measure_devices(const CheckOrder& order, std::span<const Device>
     return !needs_second_attempt(finding_of(*each), each->attempts.front());
   });
   plan.is_second = true;
+  plan.conditions.clear();
   attempt_in_parallel(chosen, plan, config, occupancy);
 
   // All are judged before any is recorded, so that none is compared with this check's baselines.
@@ -124,11 +140,43 @@ MeasuredDevices measure_devices(const CheckOrder& order, std::span<const Device>
     *finding.mutable_found_at() = timestamp_now();
     // A cancelled check must not replace the device's last finding.
     if (order.cancelled() && finding.outcome() == v1::COULD_NOT_TELL) continue;
-    const ReuseLimits limits{after(config.check.reuse), driver_of(device, config)};
-    finding = records.lock()->record_measurement(device, finding, order.deep, limits);
+    const auto& condition = attempts.back().condition;
+    const Circumstances circumstances{.reuse_until = after(config.check.reuse),
+                                      .driver = driver_of(device, config),
+                                      .deep = order.deep,
+                                      .is_for_job = !order.job_id.empty(),
+                                      .setup = software.setup,
+                                      .link_lanes = condition ? condition->link_lanes() : 0};
+    finding = records.lock()->record_measurement(device, finding, circumstances);
   }
   for (const auto& device : devices) measured.findings.push_back(by_key.at(device.key()));
   return measured;
+}
+
+v1::Finding try_to_start(v1::Finding failure, const CheckOrder& order, const Config& config,
+                         Occupancy& occupancy, const Guarded<Records>& records, Deadline deadline) {
+  const auto software = read_software(config);
+  const auto gpu = records.lock()->gpu_that_passed(software.setup);
+  if (!gpu || software.is_booting) return failure;
+  Evidence evidence{.device = {.name = failure.device(), .gpu = *gpu},
+                    .passed_setup = software.setup,
+                    .passed_driver = gpu->driver(),
+                    .software = software};
+  auto plan = first_plan(order, config.check, deadline);
+  plan.start_only = true;
+  while (evidence.attempts.size() < 2) {
+    evidence.attempts.push_back(attempt_to_measure(evidence.device, plan, config, occupancy));
+    if (evidence.attempts.back().end != Attempt::End::no_runtime) return failure;
+  }
+  if (judge(evidence, config.check).outcome() != v1::UNUSABLE) return failure;
+  const auto& reason = failure.reason();
+  auto finding = Device{.name = failure.device()}.finding(
+      v1::UNUSABLE,
+      fmt::format("are unusable: the runtime cannot start: {};{}", evidence.attempts.back().detail,
+                  reason.substr(reason.find(':') + 1)),
+      v1::HARDWARE);
+  *finding.mutable_found_at() = timestamp_now();
+  return finding;
 }
 
 }  // namespace preheat::daemon::health

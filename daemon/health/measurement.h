@@ -8,6 +8,7 @@
 #include "daemon/config/config.h"
 #include "daemon/health/check_order.h"
 #include "daemon/health/occupancy.h"
+#include "daemon/health/reading.h"
 #include "daemon/health/records.h"
 
 namespace preheat::daemon::health {
@@ -19,9 +20,20 @@ struct MeasuredDevices {
   bool lost_a_gpu = false;
 };
 
+[[nodiscard]] bool can_reuse_all(const CheckOrder& order, std::span<const Device> devices,
+                                 const Config& config, const Guarded<Records>& records);
+
+/// `reading` was taken for this check. It may be empty.
 [[nodiscard]] MeasuredDevices measure_devices(const CheckOrder& order,
-                                              std::span<const Device> devices, const Config& config,
+                                              std::span<const Device> devices,
+                                              const Reading& reading, const Config& config,
                                               Occupancy& occupancy, Guarded<Records>& records,
                                               Deadline deadline);
+
+/// For when the GPUs cannot even be listed, as after an update of the driver's libraries alone.
+/// Returns `failure`, or an UNUSABLE finding if the runtime cannot start either.
+[[nodiscard]] v1::Finding try_to_start(v1::Finding failure, const CheckOrder& order,
+                                       const Config& config, Occupancy& occupancy,
+                                       const Guarded<Records>& records, Deadline deadline);
 
 }  // namespace preheat::daemon::health

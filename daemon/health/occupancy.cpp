@@ -8,6 +8,7 @@ namespace preheat::daemon::health {
 
 Occupancy::Lease::~Lease() {
   const std::scoped_lock lock(occupancy_.mutex_);
+  occupancy_.last_used_[use_->device] = Clock::now();
   occupancy_.uses_.erase(use_);
   occupancy_.changed_.notify_all();
 }
@@ -30,11 +31,31 @@ void Occupancy::allocate(const std::string& job_id, const GpuSet& gpus) {
   for (auto& use : uses_) {
     if (conflicts(use, job_id, gpus)) use.yielded_to = job_id;
   }
+  has_had_jobs_ = true;
+  for (const auto& uuid : gpus.value_or(std::set<std::string>{""})) last_used_[uuid] = Clock::now();
   jobs_.update(job_id, [&](JobRow& job) {
     job.is_allocated = true;
     job.gpus = gpus;
   });
   changed_.notify_all();
+}
+
+bool Occupancy::is_unused_since(const std::string& device, const std::string& job_id,
+                                Clock::time_point time) const {
+  const std::scoped_lock lock(mutex_);
+  const auto covers = [&](const std::string& used) { return used.empty() || used == device; };
+  return std::ranges::none_of(uses_, covers, &Use::device) &&
+         std::ranges::none_of(
+             last_used_,
+             [&](const auto& last) { return covers(last.first) && last.second > time; }) &&
+         std::ranges::none_of(jobs_.allocations(), [&](const auto& job) {
+           return job.first != job_id && (!job.second || job.second->contains(device));
+         });
+}
+
+bool Occupancy::has_had_jobs() const {
+  const std::scoped_lock lock(mutex_);
+  return has_had_jobs_;
 }
 
 std::unique_ptr<Occupancy::Lease> Occupancy::lease(Use wanted, Deadline deadline) {

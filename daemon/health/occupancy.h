@@ -3,6 +3,7 @@
 
 #include <condition_variable>
 #include <list>
+#include <map>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -49,6 +50,13 @@ class Occupancy {
   /// A benchmark on GPUs may use any of them. Waits for checks, and throws like the above.
   [[nodiscard]] std::unique_ptr<Lease> lease_for_benchmark(bool uses_gpus, Deadline deadline);
 
+  /// Whether the device has been free of checks, benchmarks and jobs other than `job_id` since
+  /// then. A job that has ended meanwhile is not seen, so ask at both ends of the period.
+  [[nodiscard]] bool is_unused_since(const std::string& device, const std::string& job_id,
+                                     Clock::time_point time) const;
+  /// Whether Slurm has given this daemon a job.
+  [[nodiscard]] bool has_had_jobs() const;
+
  private:
   struct Use {
     bool is_benchmark = false;
@@ -63,9 +71,12 @@ class Occupancy {
   [[nodiscard]] std::unique_ptr<Lease> lease(Use wanted, Deadline deadline);
 
   JobTable& jobs_;
-  std::mutex mutex_;
+  mutable std::mutex mutex_;
   std::condition_variable changed_;
   std::list<Use> uses_;
+  /// When a lease last ended or a job last began, by device. The empty name stands for any GPU.
+  std::map<std::string, Clock::time_point> last_used_;
+  bool has_had_jobs_ = false;
 };
 
 }  // namespace preheat::daemon::health

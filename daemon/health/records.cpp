@@ -24,6 +24,31 @@ bool is_in_scope(const v1::Finding& finding, std::span<const Device> devices) {
   return checks::affected_gpus(finding).empty() || affects_any(finding, devices);
 }
 
+/// Keeps in the record what a quick check may be unable to see again.
+void update_lasting_faults(v1::DeviceRecord& record, v1::Finding finding, bool deep,
+                           const v1::HealthRecords& all) {
+  add_implied_fault(finding);
+  if (deep && finding.blame() == v1::HARDWARE) *record.mutable_deep_fault() = finding;
+  if (std::ranges::count(finding.faults(), v1::Fault::GPU_SLOW, &v1::Fault::cause) > 0) {
+    *record.mutable_slow_fault() = finding;
+  }
+  if (deep && finding.outcome() == v1::PASS) {
+    if (clears_deep_fault(finding, record.deep_fault(), all)) record.clear_deep_fault();
+    record.clear_slow_fault();
+  }
+}
+
+/// What stands in place of a quick pass.
+std::optional<v1::Finding> lasting_fault(const v1::DeviceRecord& record) {
+  if (!record.has_deep_fault() && !record.has_slow_fault()) return std::nullopt;
+  auto finding = record.has_deep_fault() ? record.deep_fault() : record.slow_fault();
+  *finding.mutable_reason() += record.has_deep_fault()
+                                   ? "; a deep check found this, and only another can clear it"
+                                   : "; it is fast again, but has yet to pass a deep check's load";
+  for (auto& fault : *finding.mutable_faults()) fault.set_reason(finding.reason());
+  return finding;
+}
+
 }  // namespace
 
 std::vector<v1::Gpu> Records::known_gpus() const {
@@ -75,6 +100,9 @@ Evidence Records::evidence_on(const DeviceAttempts& own,
   if (const auto* record = record_of(own.device)) {
     evidence.baseline = comparable_baselines(*record);
     evidence.was_wrong_before = record->last().outcome() == v1::WRONG_ANSWER;
+    evidence.passed_setup = record->passed_setup();
+    evidence.passed_driver = record->passed_driver();
+    evidence.passed_link_lanes = record->link_lanes();
   }
   const auto kind = own.device.kind();
   std::map<std::string, Rates> by_key;
@@ -95,8 +123,8 @@ Evidence Records::evidence_on(const DeviceAttempts& own,
   return evidence;
 }
 
-v1::Finding Records::record_measurement(const Device& device, v1::Finding finding, bool deep,
-                                        const ReuseLimits& limits) {
+v1::Finding Records::record_measurement(const Device& device, v1::Finding finding,
+                                        const Circumstances& circumstances) {
   const bool is_known = record_of(device) != nullptr;
   if (is_known && finding.outcome() == v1::BUSY) return finding;  // It says nothing new.
   auto& record = (*stored_.mutable_devices())[device.key()];
@@ -107,18 +135,19 @@ v1::Finding Records::record_measurement(const Device& device, v1::Finding findin
     record.Clear();
     record.set_kind(device.kind());
   }
-  if (deep && finding.blame() == v1::HARDWARE) *record.mutable_deep_fault() = finding;
-  if (finding.outcome() == v1::PASS && deep &&
-      clears_deep_fault(finding, record.deep_fault(), stored_)) {
-    record.clear_deep_fault();
-  }
-  if (finding.outcome() == v1::PASS && record.has_deep_fault()) {
-    finding = record.deep_fault();
-    *finding.mutable_reason() += "; a deep check found this, and only another can clear it";
-  }
+  update_lasting_faults(record, finding, circumstances.deep, stored_);
   passes_.erase(device.key());
+  if (const auto lasting = lasting_fault(record); lasting && finding.outcome() == v1::PASS) {
+    *record.mutable_last() = *lasting;
+    // Someone has put the node in service, and a job is not turned away from a GPU that is fast
+    // now.
+    return circumstances.is_for_job && !record.has_deep_fault() ? finding : *lasting;
+  }
   if (finding.outcome() == v1::PASS) {
-    passes_[device.key()] = limits;
+    passes_[device.key()] = circumstances;
+    record.set_passed_setup(circumstances.setup);
+    record.set_passed_driver(device.gpu.driver());
+    record.set_link_lanes(std::max(record.link_lanes(), circumstances.link_lanes));
     update_peer_baselines(record, finding);
     for (const auto& figure : finding.figures()) {
       if (const auto* spec = checks::find_quantity(figure.quantity())) {
@@ -130,11 +159,26 @@ v1::Finding Records::record_measurement(const Device& device, v1::Finding findin
   return *record.mutable_last() = std::move(finding);
 }
 
+void Records::end_reuse(const std::string& uuid) {
+  passes_.erase(uuid);
+  for (const auto& gpu : stored_.roster()) {
+    if (gpu.parent_uuid() == uuid) passes_.erase(gpu.uuid());
+  }
+}
+
+std::optional<v1::Gpu> Records::gpu_that_passed(std::uint64_t setup) const {
+  for (const auto& gpu : stored_.roster()) {
+    const auto* record = record_of({.gpu = gpu});
+    if (record != nullptr && record->passed_setup() == setup) return gpu;
+  }
+  return std::nullopt;
+}
+
 std::optional<v1::Finding> Records::reusable_pass(const Device& device, const std::string& driver,
                                                   Clock::time_point now) const {
   const auto pass = passes_.find(device.key());
   const auto* record = record_of(device);
-  if (record == nullptr || pass == passes_.end() || now >= pass->second.until ||
+  if (record == nullptr || pass == passes_.end() || now >= pass->second.reuse_until ||
       pass->second.driver != driver) {
     return std::nullopt;
   }
@@ -163,7 +207,7 @@ void Records::record_source_findings(const std::string& source, std::span<const 
   for (const auto& finding : findings) {
     *stored.Add() = finding;
     stored.rbegin()->clear_reused();
-    if (finding.outcome() == v1::PASS) continue;
+    if (finding.outcome() == v1::PASS || finding.outcome() == v1::OUTCOME_UNSPECIFIED) continue;
     for (const auto& uuid : checks::affected_gpus(finding)) passes_.erase(uuid);
   }
 }
@@ -187,12 +231,16 @@ std::vector<v1::Finding> Records::merged_findings() const {
   }
   add(Device().key());
   findings.insert(findings.end(), stored_.absences().begin(), stored_.absences().end());
+  const bool was_checked = !findings.empty();
   // A protobuf map has no fixed order.
   const std::map<std::string, v1::SourceRecord> sources(stored_.sources().begin(),
                                                         stored_.sources().end());
   for (const auto& [source, record] : sources) {
     merge_findings(findings, {record.findings().begin(), record.findings().end()});
   }
+  // Ports that are up do not make a node pass.
+  if (!was_checked)
+    std::erase_if(findings, [](const auto& each) { return each.outcome() == v1::PASS; });
   std::ranges::for_each(findings, add_implied_fault);
   return findings;
 }

@@ -21,10 +21,17 @@ struct DeviceAttempts {
   std::vector<Attempt> attempts;
 };
 
-/// Until when, and with which driver, a pass may be reused.
-struct ReuseLimits {
-  Deadline until;
+/// The circumstances of a measurement.
+struct Circumstances {
+  /// Until when, and with which driver, a pass may be reused.
+  Deadline reuse_until;
   std::string driver;
+  bool deep = false;
+  bool is_for_job = false;
+  /// As in Software.
+  std::uint64_t setup = 0;
+  /// Of the GPU's PCIe link. 0 when the driver did not say.
+  std::uint32_t link_lanes = 0;
 };
 
 class Records {
@@ -50,10 +57,14 @@ class Records {
   /// another version of a probe are left out.
   [[nodiscard]] Evidence evidence_on(const DeviceAttempts& own,
                                      std::span<const DeviceAttempts> all) const;
-  /// Only a pass updates the baselines. Returns `finding`, or in place of a pass the fault from an
-  /// earlier deep check that has not been cleared.
-  [[nodiscard]] v1::Finding record_measurement(const Device& device, v1::Finding finding, bool deep,
-                                               const ReuseLimits& limits);
+  /// Only a pass updates the baselines. Returns `finding`, or in place of a quick pass the earlier
+  /// fault that only a deep check can clear.
+  [[nodiscard]] v1::Finding record_measurement(const Device& device, v1::Finding finding,
+                                               const Circumstances& circumstances);
+  /// Takes the UUID of a GPU, which includes its partitions.
+  void end_reuse(const std::string& uuid);
+  /// A GPU that has passed with this build and configuration, if there is one.
+  [[nodiscard]] std::optional<v1::Gpu> gpu_that_passed(std::uint64_t setup) const;
   [[nodiscard]] std::optional<v1::Finding> reusable_pass(const Device& device,
                                                          const std::string& driver,
                                                          Clock::time_point now) const;
@@ -61,7 +72,8 @@ class Records {
   /// A source's findings that affect one of `devices` or the whole node.
   [[nodiscard]] std::vector<v1::Finding> source_findings(const std::string& source,
                                                          std::span<const Device> devices) const;
-  /// Replaces those. A finding other than a pass ends the reuse of the affected GPUs' passes.
+  /// Replaces those. A finding other than a pass or a remark ends the reuse of the affected GPUs'
+  /// passes.
   void record_source_findings(const std::string& source, std::span<const Device> devices,
                               std::span<const v1::Finding> findings);
   /// Forgets the other sources, whose findings nothing could clear.
@@ -88,7 +100,7 @@ class Records {
   [[nodiscard]] std::vector<v1::Finding> merged_findings() const;
 
   v1::HealthRecords stored_;
-  std::map<std::string, ReuseLimits> passes_;
+  std::map<std::string, Circumstances> passes_;
 };
 
 }  // namespace preheat::daemon::health

@@ -3,10 +3,13 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <algorithm>
+
 #include "common/digest.h"
 #include "common/inventory/amd.h"
 #include "common/inventory/condition.h"
 #include "common/inventory/cpu.h"
+#include "common/inventory/links.h"
 #include "common/inventory/nvidia.h"
 #include "common/run_directory.h"
 #include "common/scratch_directory.h"
@@ -37,6 +40,33 @@ internal::GpuCondition read_condition(const internal::ProbeRequest::Condition& r
   internal::GpuCondition without_driver;
   without_driver.set_lost(true);
   return without_driver;
+}
+
+internal::NodeReading read_node(const internal::ProbeRequest::Reading& request) {
+  internal::NodeReading reading;
+  const bool has_nvidia = std::ranges::count(request.gpus(), v1::NVIDIA, &v1::Gpu::vendor) > 0;
+  const auto nvml = has_nvidia ? Nvml::open(request.nvml_library()) : nullptr;
+  for (const auto& gpu : request.gpus()) {
+    auto& condition = (*reading.mutable_gpus())[gpu.uuid()];
+    if (gpu.vendor() == v1::AMD) {
+      condition = read_amd_condition(request.sysfs(), gpu);
+    } else if (!nvml) {
+      condition.set_lost(true);
+    } else {
+      try {
+        condition = read_nvidia_condition(*nvml, gpu);
+      } catch (const Error&) {
+        reading.mutable_gpus()->erase(gpu.uuid());
+        continue;
+      }
+      if (!gpu.parent_uuid().empty()) continue;
+      const auto links = read_nvlinks(*nvml, gpu.uuid(), request.with_counters());
+      condition.mutable_nvlinks()->Assign(links.begin(), links.end());
+    }
+  }
+  const auto ports = read_ports(request.sysfs(), request.with_counters());
+  reading.mutable_ports()->Assign(ports.begin(), ports.end());
+  return reading;
 }
 
 /// Files of the size of cache entries, each synced: 2 MiB at most, and none begun after 50 ms.
@@ -98,7 +128,7 @@ internal::ProbeResponse respond_to(const internal::ProbeRequest& request) {
         response.mutable_groups()->add_gids(*gid);
       }
       break;
-    case Request::kReading:
+    case Request::kReading: *response.mutable_reading() = read_node(request.reading()); break;
     case Request::QUESTION_NOT_SET:
       fail(Fault::bad_input, "preheat-helper does not know this question; restart preheatd");
   }

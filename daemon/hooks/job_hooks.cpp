@@ -28,6 +28,10 @@ void JobHooks::add(const NewJob& job) {
   row.record.mutable_job()->set_id(job.id);
   row.record.mutable_job()->set_uid(job.uid);
   row.record.mutable_job()->set_node(short_host_name());
+  const auto earlier = is_slurm_job(job.id) ? state_.find_job(job.id) : std::nullopt;
+  if (earlier && earlier->job().has_requeue() && earlier->job().uid() == job.uid) {
+    *row.record.mutable_job()->mutable_requeue() = earlier->job().requeue();
+  }
   jobs_.add(std::move(row));
 }
 
@@ -59,13 +63,21 @@ void JobHooks::let_run(const std::string& id, const v1::Verdict& verdict) {
     job.set_delay_seconds(seconds_since(row.known_since));
     if (verdict.outcome() == v1::OUTCOME_UNSPECIFIED) return;
     *job.mutable_verdict() = verdict;
-    // The history has the figures, and a month of jobs would otherwise be mostly those.
-    for (auto& finding : *job.mutable_verdict()->mutable_findings()) {
+    // The history has the figures and the ports, and a month of jobs would otherwise be mostly
+    // those.
+    auto& findings = *job.mutable_verdict()->mutable_findings();
+    findings.erase(std::remove_if(findings.begin(), findings.end(),
+                                  [](const v1::Finding& each) {
+                                    return each.has_component() && each.outcome() == v1::PASS;
+                                  }),
+                   findings.end());
+    for (auto& finding : findings) {
       if (finding.outcome() == v1::PASS) finding.clear_figures();
     }
   });
   if (!started) return;
   // Stored before it can be finished, so that this record never replaces the final one.
+  const std::scoped_lock lock(storing_);
   state_.save_job(started->record);
   jobs_.update(id, [](JobRow& row) { row.state = JobRow::State::running; });
 }
@@ -73,7 +85,14 @@ void JobHooks::let_run(const std::string& id, const v1::Verdict& verdict) {
 v1::Job JobHooks::record_of(const std::string& id) {
   if (const auto row = jobs_.find(id); row && row->state != JobRow::State::starting)
     return row->record.job();
-  if (const auto stored = state_.find_job(id)) return stored->job();
+  if (auto stored = state_.find_job(id)) {
+    auto& job = *stored->mutable_job();
+    if (job.diagnosis().checking() && unix_seconds(job.finished_at()) < unix_seconds(made_at_)) {
+      job.mutable_diagnosis()->set_checking(false);
+      job.mutable_diagnosis()->set_unchecked_reason("preheatd was restarted");
+    }
+    return job;
+  }
   fail(Fault::not_found, "{} has no record of job \"{}\"", short_host_name(), printable(id, 60));
 }
 
@@ -95,9 +114,29 @@ v1::Job JobHooks::finish(const std::string& id, double callers_delay_seconds) {
   }
   if (row->caches == JobRow::Caches::in_use) *job.mutable_activity() = caches_.finish(*row);
   counters_.count_finished_job(job);
+  const std::scoped_lock lock(storing_);
   state_.save_job(row->record);
   jobs_.remove_finished(id);
   return job;
+}
+
+void JobHooks::set_diagnosis(const std::string& id, const google::protobuf::Timestamp& started_at,
+                             const v1::Diagnosis& diagnosis) {
+  const std::scoped_lock lock(storing_);
+  auto stored = state_.find_job(id);
+  if (!stored || unix_seconds(stored->job().started_at()) != unix_seconds(started_at)) return;
+  *stored->mutable_job()->mutable_diagnosis() = diagnosis;
+  state_.save_job(*stored);
+}
+
+void JobHooks::note_requeue(const std::string& id) {
+  const std::scoped_lock lock(storing_);
+  const auto row = jobs_.update(id, [](JobRow& each) {
+    auto& job = *each.record.mutable_job();
+    *job.mutable_requeue()->mutable_requeued_at() = timestamp_now();
+    job.mutable_requeue()->set_reason(job.verdict().reason());
+  });
+  if (row) state_.save_job(row->record);
 }
 
 void JobHooks::finish_orphans() {

@@ -3,9 +3,11 @@
 
 #include <sys/types.h>
 
+#include <mutex>
 #include <optional>
 #include <string>
 
+#include "common/messages.h"
 #include "daemon/cache/job_caches.h"
 
 namespace preheat::daemon {
@@ -37,6 +39,11 @@ class JobHooks {
 
   /// Throws Fault::not_found. A job that has ended already keeps its record.
   v1::Job finish(const std::string& id, double callers_delay_seconds = 0);
+  /// Amends the record of a job that has ended, unless it has been started again.
+  void set_diagnosis(const std::string& id, const google::protobuf::Timestamp& started_at,
+                     const v1::Diagnosis& diagnosis);
+  /// The prolog has turned a job away, for the reason in its verdict.
+  void note_requeue(const std::string& id);
   /// Ends the jobs whose owners are gone. For one thread.
   void finish_orphans();
 
@@ -53,6 +60,9 @@ class JobHooks {
   cache::JobCaches& caches_;
   cache::CacheCounters& counters_;
   uid_t last_orphans_user_ = 0;
+  const google::protobuf::Timestamp made_at_ = timestamp_now();
+  /// Keeps an amended record from replacing a newer one.
+  std::mutex storing_;
 };
 
 }  // namespace preheat::daemon

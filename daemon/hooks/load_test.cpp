@@ -49,7 +49,8 @@ void LoadTest::apply(LoadNeed need, Deadline deadline, v1::CheckSlurmNodeRespons
     next_unasked_load_ = after(1h);
     log_info("a GPU was slow, so the idle GPUs are put under a sustained load");
     load_ = std::async(std::launch::async, [this] {
-      return health_.check({.deep = true, .cancelled = [this] { return stopping_.load(); }});
+      return health_.check(
+          {.deep = true, .is_automatic = true, .cancelled = [this] { return stopping_.load(); }});
     });
   }
   if (load_.wait_until(deadline) != std::future_status::ready) return;

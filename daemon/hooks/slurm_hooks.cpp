@@ -2,6 +2,7 @@
 
 #include <future>
 
+#include "common/checks/requeue.h"
 #include "common/messages.h"
 #include "common/run_directory.h"
 #include "common/text.h"
@@ -98,11 +99,36 @@ v1::StartSlurmJobResponse SlurmHooks::start(const v1::SlurmJob& job) {
   return response;
 }
 
-v1::Job SlurmHooks::finish(const std::string& id) {
+std::optional<EndedJob> SlurmHooks::note_end(const std::string& id, bool has_failed) {
+  const auto row = jobs_.find(id);
+  if (!row || !row->is_allocated || (row->gpus && row->gpus->empty())) return std::nullopt;
+  const auto& job = row->record.job();
+  if (was_turned_away(job)) return std::nullopt;
+  EndedJob ended{.id = id, .period = {.started_at = job.started_at()}, .has_failed = has_failed};
+  if (row->gpus) ended.period.gpus = health_.find_gpus(*row->gpus);
+  health_.note_end_of_job(ended.period.gpus, has_failed);
+  ended.period.finished_at = timestamp_now();
+  const bool has_rollout = !config_.rollout.users.empty() || !config_.rollout.partitions.empty();
+  if (ended.period.gpus.empty()) {
+    ended.no_check_reason = "preheat cannot tell which GPUs the job had";
+  } else if (switches_.is_off(Feature::checks) || (has_rollout && !job.has_verdict())) {
+    ended.no_check_reason = "checks are off for this job";
+  }
+  if (const auto diagnosis = diagnoses_.first_diagnosis(ended)) {
+    jobs_.update(
+        id, [&](JobRow& each) { *each.record.mutable_job()->mutable_diagnosis() = *diagnosis; });
+  }
+  return ended;
+}
+
+v1::Job SlurmHooks::finish(const std::string& id, bool has_failed) {
   std::error_code ignored;
   for (const char* extension : {environment_file, prolog_file})
     fs::remove(file_of(id, extension), ignored);
-  return job_hooks_.finish(id);
+  auto ended = note_end(id, has_failed);
+  auto job = job_hooks_.finish(id);
+  if (ended) diagnoses_.follow_up(std::move(*ended));
+  return job;
 }
 
 void SlurmHooks::adopt(const std::string& id) {
@@ -135,8 +161,14 @@ std::vector<std::string> SlurmHooks::running_since(Clock::time_point time) const
 void SlurmHooks::reconcile() {
   const auto listed_at = Clock::now();
   auto files = ids_with_files(jobs_directory(config_.run_dir));
+  const auto were_without_files = std::exchange(jobs_without_files_, {});
   for (const auto& id : running_since(listed_at)) {
-    if (!files.contains(id)) finish(id);
+    if (files.contains(id)) continue;
+    if (were_without_files.contains(id)) {
+      finish(id);
+    } else {
+      jobs_without_files_.insert(id);
+    }
   }
   std::erase_if(files, [&](const std::string& id) { return jobs_.find(id).has_value(); });
   for (const auto& id : files) {

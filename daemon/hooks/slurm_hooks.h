@@ -7,6 +7,7 @@
 
 #include "common/feature_switches.h"
 #include "daemon/health/health.h"
+#include "daemon/hooks/diagnoses.h"
 #include "daemon/hooks/job_hooks.h"
 #include "daemon/hooks/load_test.h"
 #include "preheat/v1/node_service.pb.h"
@@ -27,7 +28,7 @@ class SlurmHooks {
   /// Prepares the caches and checks the GPUs, both at once.
   [[nodiscard]] v1::StartSlurmJobResponse start(const v1::SlurmJob& job);
   /// Throws like JobHooks::finish.
-  v1::Job finish(const std::string& id);
+  v1::Job finish(const std::string& id, bool has_failed = false);
 
   /// Ends the jobs that Slurm no longer knows, and checks what is idle.
   [[nodiscard]] v1::CheckSlurmNodeResponse check_node(const v1::CheckSlurmNodeRequest& request,
@@ -37,12 +38,16 @@ class SlurmHooks {
   /// thread.
   void reconcile();
 
+  void collect(Scrape& scrape) const { diagnoses_.collect(scrape); }
+
  private:
   [[nodiscard]] fs::path file_of(const std::string& id, const char* extension) const;
   [[nodiscard]] v1::DrainPolicy drain_policy() const;
   /// The ids of Slurm's jobs that were running here already at that time.
   [[nodiscard]] std::vector<std::string> running_since(Clock::time_point time) const;
   void adopt(const std::string& id);
+  /// Nothing for a job that has not run on any GPU.
+  [[nodiscard]] std::optional<EndedJob> note_end(const std::string& id, bool has_failed);
 
   const Config& config_;
   FeatureSwitches switches_;
@@ -53,7 +58,10 @@ class SlurmHooks {
   LoadTest load_test_{health_};
   /// Prolog files without a job in the last round. Their prolog's call may have been on its way.
   std::set<std::string> unclaimed_files_;
+  /// The reverse, whose epilog's call may have been on its way with the job's exit status.
+  std::set<std::string> jobs_without_files_;
   std::atomic<std::uint32_t> gres_count_ = 0;
+  Diagnoses diagnoses_{config_, health_, job_hooks_};
 };
 
 }  // namespace preheat::daemon

@@ -91,6 +91,7 @@ void Node::collect_metrics(Scrape& scrape) const {
   bench_metrics.collect(scrape);
   health.collect(scrape);
   drain_log.collect(scrape);
+  slurm_hooks.collect(scrape);
 }
 
 }  // namespace preheat::daemon

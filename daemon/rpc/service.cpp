@@ -132,7 +132,7 @@ class Service final : public v1::NodeService::Service {
       require_job(caller, id);
       if (is_slurm_job(id)) caller.require_slurm();
       *response->mutable_job() = is_slurm_job(id)
-                                     ? node_.slurm_hooks.finish(id)
+                                     ? node_.slurm_hooks.finish(id, request->failed())
                                      : node_.job_hooks.finish(id, request->delay_seconds());
     });
   }
@@ -168,6 +168,7 @@ class Service final : public v1::NodeService::Service {
     return guard_.serve(*context, [&](const Caller& caller) {
       caller.require_slurm();
       node_.drain_log.record(*request);
+      node_.job_hooks.note_requeue(request->job_id());
     });
   }
 

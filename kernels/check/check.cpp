@@ -31,6 +31,7 @@ internal::Measurement measure_gpu(const internal::MeasureRequest& request,
     fail(Fault::unavailable, "the runtime shows {} GPUs where {} selected", visible,
          counted(selected, "was", "were"));
   }
+  if (request.start_only()) return {};
   if (selected > 1) return measure_peer_copies(driver, request, announce);
   announce(Event::CONTEXT);
   const auto device = driver.open(0);

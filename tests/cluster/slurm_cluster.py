@@ -221,6 +221,8 @@ class Cluster:
     def configure(self, host, config=""):
         """Takes effect when the host's daemon is next started."""
         text = PREHEAT_TOML.format(host=self.directory / host, more=config)
+        if "kernel_log" not in text:
+            text = f'kernel_log = "off"\n{text}'
         (self.directory / host / "preheat.toml").write_text(text)
 
     def command(self, host, *words, user="root", env=None):

@@ -65,7 +65,7 @@ def test_the_hooks_that_slurm_conf_names_run_the_prefixs_programs(prefix, make_n
 
 def test_the_units_and_the_fstab_name_the_prefix(prefix):
     units = sorted(prefix.glob("lib/systemd/system/*"))
-    assert len(units) == 3
+    assert len(units) == 4
     done = run(need("systemd-analyze"), "verify", "--man=no", *units)
     assert "preheat" not in done.stdout + done.stderr
     fstab = ["findmnt", "--noheadings", "--output=SOURCE", "--tab-file"]

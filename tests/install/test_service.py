@@ -93,8 +93,42 @@ def test_the_sandbox_lets_gpus_through_and_keeps_the_system_out(machine):
     assert "No such device or address" in machine.output("cat /run/opening")
     machine.run("ls /tmp/new /var/tmp/new /dev/shm/new /var/cache/new")
     machine.run("systemd-analyze security --offline=yes --threshold=40 preheatd.service")
-    verified = machine.run("systemd-analyze verify preheatd.service preheat-sweep.timer")
+    verified = machine.run(
+        "systemd-analyze verify preheatd.service preheatd-kmsg.socket preheat-sweep.timer"
+    )
     assert "preheat" not in verified.stdout + verified.stderr
+
+
+def test_the_kernels_log_is_handed_in_and_stays_hidden(machine):
+    def metrics():
+        fetch = (
+            "import urllib.request as u; print(u.urlopen('http://127.0.0.1:9748/metrics').read())"
+        )
+        return machine.output(f'python3 -c "{fetch}"')
+
+    assert "preheat_kernel_log_readable 0" in metrics()
+    # A terminal stands in for the device, since systemd takes only what it can poll.
+    terminal = """if True:
+        import os, subprocess, time, tty
+        ours, theirs = os.openpty()
+        tty.setraw(theirs)
+        subprocess.run(["mount", "--bind", os.ttyname(theirs), "/dev/kmsg"], check=True)
+        open("/run/bound", "w").close()
+        for number in range(6000):
+            os.write(ours, b"4,%d,1,-;NVRM: Xid (PCI:0000:10:00): 31, Ch 8\\n" % number)
+            time.sleep(0.1)
+    """
+    machine.run("touch /dev/kmsg; mount --mkdir -t devpts none /dev/pts; ln -sf pts/ptmx /dev/ptmx")
+    machine.run(f"setsid python3 {machine.share('terminal', terminal)} >/run/terminal 2>&1 &")
+    wait_for(lambda: machine.run("test -e /run/bound", status=None).returncode == 0)
+    for _ in range(2):
+        machine.run("systemctl restart preheatd")
+        assert "preheat_kernel_log_readable 1" in metrics()
+        wait_for(lambda: 'xid="31"' in metrics())
+    machine.run(f"nsenter --mount --target {machine.unit('MainPID')} head -c1 /dev/kmsg", status=1)
+    machine.run("systemctl stop preheatd; sleep 1")
+    states = machine.run("systemctl is-active preheatd preheatd-kmsg.socket", status=None).stdout
+    assert states.split() == ["inactive", "inactive"]
 
 
 def test_a_prefix_serves_a_diskless_node(workspace):

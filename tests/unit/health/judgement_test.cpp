@@ -54,8 +54,8 @@ constexpr std::pair unproven_slow(v1::SLOW, v1::BLAME_UNSPECIFIED);
 v1::Finding check(Records& records, const Device& device, const Attempt& attempt,
                   bool deep = false) {
   const std::vector<DeviceAttempts> all{{device, {attempt, attempt}}};
-  return records.record_measurement(device, judge(records.evidence_on(all[0], all), {}), deep,
-                                    {Deadline::max(), "580"});
+  return records.record_measurement(device, judge(records.evidence_on(all[0], all), {}),
+                                    {Deadline::max(), "580", deep});
 }
 
 TEST(Expectation, FifteenPercentSlowerIsCaughtByTheClocksAlone) {
@@ -337,7 +337,7 @@ TEST(Reuse, PassCountsUntilItsTimeItsDriverOrAFault) {
   Records records;
   const auto now = Clock::now();
   const auto later = now + std::chrono::minutes(10);
-  std::ignore = records.record_measurement(gpu(0), gpu(0).finding(v1::PASS), false, {later, "580"});
+  std::ignore = records.record_measurement(gpu(0), gpu(0).finding(v1::PASS), {later, "580"});
   EXPECT_TRUE(records.reusable_pass(gpu(0), "580", now).value().reused());
   EXPECT_FALSE(records.reusable_pass(gpu(0), "580", later));
   EXPECT_FALSE(records.reusable_pass(gpu(0), "590", now));

@@ -22,12 +22,15 @@ class ScriptedSource final : public EvidenceSource {
  public:
   static inline std::optional<std::vector<v1::Finding>> next;
 
-  ScriptedSource(const Config& /*config*/, State& /*state*/) {}
+  ScriptedSource(const Config& /*config*/, const std::string& /*stored*/) {}
   std::vector<v1::Finding> read(const SourceQuery& /*query*/) override {
     if (!next) throw std::runtime_error("no such file");
     return *next;
   }
-  void collect(Scrape& scrape) const override { scrape.gauge("scripted_up", "A test's.", 1); }
+  void collect(const Reading& /*reading*/, std::span<const Device> /*gpus*/,
+               Scrape& scrape) const override {
+    scrape.gauge("scripted_up", "A test's.", 1);
+  }
 };
 
 const SourceRegistration<ScriptedSource> scripted_source("scripted");
@@ -57,8 +60,11 @@ class Sources : public testing::Test {
  protected:
   Sources() {
     records.lock()->record_gpus({.gpus = gpus});
+    Reading reading;
+    for (const auto& device : gpus) reading.gpus[device.key()].began.steady = Clock::now();
+    sources.add_reading(reading);
     for (const auto& device : gpus) {
-      std::ignore = records.lock()->record_measurement(device, device.finding(v1::PASS), false,
+      std::ignore = records.lock()->record_measurement(device, device.finding(v1::PASS),
                                                        {Deadline::max(), "580"});
     }
   }
@@ -66,7 +72,7 @@ class Sources : public testing::Test {
   std::vector<v1::Finding> read(std::optional<std::vector<v1::Finding>> findings,
                                 std::span<const Device> devices, const CheckOrder& order = {}) {
     ScriptedSource::next = std::move(findings);
-    return sources.read(order, devices, records, Deadline::max());
+    return sources.read({order, devices, gpus}, records);
   }
   /// As a restarted daemon would show it.
   [[nodiscard]] v1::Verdict latest() const {
@@ -169,7 +175,7 @@ TEST_F(Sources, MetricsLabelALinkOrPortByItsId) {
   read({{link_finding(v1::SLOW), port_finding(v1::PASS)}}, gpus);
   Scrape scrape;
   HealthMetrics().collect(latest(), {}, scrape);
-  sources.collect(scrape);
+  sources.collect({}, scrape);
   const auto families = scrape.take();
   std::map<std::string, double> faults;
   for (const auto& family : families) {

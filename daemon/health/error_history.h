@@ -1,0 +1,22 @@
+/// The errors that the kernel has logged in this boot, and which of them are cured. These are pure
+/// functions.
+#pragma once
+
+#include "daemon/health/kernel_log.h"
+#include "daemon/health/reading.h"
+
+namespace preheat::daemon::health {
+
+/// Counts one occurrence of `error`, which opens it again if it was cured.
+void add_occurrence(v1::KernelLogRecord& record, const v1::KernelError& error,
+                    const KernelMessage& message);
+
+[[nodiscard]] const google::protobuf::Timestamp& last_seen_at(const v1::KernelError& error);
+
+/// Confirms an open error by the driver's view of its GPU, or closes it if that shows a reset. One
+/// that needs service outlasts a reset.
+void apply_reading(v1::KernelError& error, v1::KernelError::Class handling, const GpuReading& gpu);
+
+void close_error(v1::KernelError& error);
+
+}  // namespace preheat::daemon::health
