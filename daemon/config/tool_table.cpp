@@ -38,10 +38,10 @@ void check_directory(const std::string& name, const std::string& subdirectory) {
 template <typename Enum>
 Enum enum_named(const std::string& name, const char* kind) {
   std::vector<std::string> known;
-  for (int number = 1; number < google::protobuf::GetEnumDescriptor<Enum>()->value_count();
-       ++number) {
-    if (known.emplace_back(name_of(static_cast<Enum>(number))) == name)
-      return static_cast<Enum>(number);
+  const auto& type = *google::protobuf::GetEnumDescriptor<Enum>();
+  for (int index = 1; index < type.value_count(); ++index) {
+    const auto value = static_cast<Enum>(type.value(index)->number());
+    if (known.emplace_back(name_of(value)) == name) return value;
   }
   fail(Fault::bad_input, "unknown {}; there are {}", kind, join(known, ", "));
 }

@@ -1,6 +1,7 @@
 #include <future>
 
 #include "daemon/cache/agent/eviction.h"
+#include "daemon/cache/agent/numba_entry.h"
 #include "daemon/cache/agent/transfers.h"
 #include "daemon/cache/model/footprint.h"
 #include "daemon/cache/model/restore_plan.h"
@@ -99,7 +100,8 @@ class Restoration {
         context_.waiting[key] = staged;
       } else if (can_arrive_late(*staged.entry, tool, state.cache.ledger().find(key))) {
         move_in(state, staged);
-      } else if (!state.barrier.while_idle([&] { move_in(state, staged); })) {
+      } else if (!state.barrier.while_idle([&] { move_in(state, staged); }) &&
+                 !move_in_renumbered(state, staged)) {
         context_.waiting[key] = staged;
         deferred_ = true;
       }
@@ -142,6 +144,16 @@ class Restoration {
     moved_.set_entries(moved_.entries() + 1);
     // Our own renames are events too, and must not fill the kernel's queue.
     if (moved_.entries() % install_batch == 0) state.catch_up();
+  }
+
+  /// False unless it is a new entry of Numba's.
+  bool move_in_renumbered(AgentState& state, StagedEntry staged) {
+    if (state.cache.ledger().find(staged.entry->key()) != nullptr) return false;
+    const auto renumbered = renumber_numba_entry(*staged.entry, staged.prefix, state.tool_set);
+    if (!renumbered) return false;
+    staged.entry = &*renumbered;
+    move_in(state, staged);
+    return true;
   }
 
   const TransferContext& context_;

@@ -46,6 +46,15 @@ bool can_arrive_late(const v1::PackedEntry& stored, const ToolRules& tool, const
   return local == nullptr && one_rename && !arrives_together(tool);
 }
 
+const v1::PackedFile* find_numba_index(const v1::PackedEntry& stored, const ToolSet& tool_set) {
+  const auto place = tool_set.locate(stored.key());
+  for (const auto& file : stored.files()) {
+    const auto format = place.tool->format_of(std::string(place.inside) + file.suffix());
+    if (format == internal::Tool::NUMBA_INDEX) return &file;
+  }
+  return nullptr;
+}
+
 RestorePlan plan_restore(const Catalog& catalog, const Ledger& ledger, const ToolSet& tool_set,
                          v1::Footprint room, bool jobs_running) {
   RestorePlan plan;
@@ -56,7 +65,8 @@ RestorePlan plan_restore(const Catalog& catalog, const Ledger& ledger, const Too
     if (!supersedes(stored.entry(), local) || !tool_set.is_current(key)) continue;
     const auto& tool = *tool_set.locate(key).tool;
     if (!tool.row().share() || exceeds(room_for(stored.entry()), room)) continue;
-    if (jobs_running && !can_arrive_late(stored.entry(), tool, local)) {
+    const bool must_wait = jobs_running && !can_arrive_late(stored.entry(), tool, local);
+    if (must_wait && (local != nullptr || find_numba_index(stored.entry(), tool_set) == nullptr)) {
       plan.defers = plan.defers || local == nullptr;
     } else if (fits_its_tool(stored.entry(), tool_set)) {
       wanted.push_back(stored);

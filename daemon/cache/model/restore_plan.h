@@ -20,6 +20,11 @@ namespace preheat::daemon::cache {
 [[nodiscard]] bool can_arrive_late(const v1::PackedEntry& stored, const ToolRules& tool,
                                    const Record* local);
 
+/// The file that names the entry's others, or null. A new entry that has one can appear under a
+/// running job too, once its files are renumbered.
+[[nodiscard]] const v1::PackedFile* find_numba_index(const v1::PackedEntry& stored,
+                                                     const ToolSet& tool_set);
+
 struct RestorePlan {
   /// Packs with entries that arrive together come first, and then the most recently used.
   std::vector<Selection> packs;
