@@ -3,6 +3,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
+
 #include "common/run_directory.h"
 #include "common/text.h"
 #include "daemon/base/children.h"
@@ -27,13 +29,11 @@ void point_link_at(const fs::path& link, const fs::path& target) {
 }
 
 /// Running jobs would lose their files if the link led elsewhere.
-CacheConfig without_a_move(const Config& config) {
+CacheConfig without_a_move(const Config& config, const fs::path& in_use) {
   auto cache = config.cache;
-  std::error_code error;
-  const auto in_use = fs::read_symlink(config.run_dir / "cache", error);
   const auto wanted =
       (cache.local_dir.empty() ? in_use.parent_path() : cache.local_dir) / cache.name;
-  if (error || wanted == in_use) return cache;
+  if (in_use.empty() || wanted == in_use) return cache;
   log_warning("the caches stay in {} while jobs run; reload preheatd when none does, to use {}",
               in_use.string(), wanted.string());
   cache.local_dir = in_use.parent_path();
@@ -43,13 +43,31 @@ CacheConfig without_a_move(const Config& config) {
 
 }  // namespace
 
-Storage::Storage(const Config& config, State& state) : config_(config), state_(state) {}
+Storage::Storage(const Config& config, State& state, const JobTable& jobs)
+    : config_(config), state_(state), jobs_(jobs) {}
 
-void Storage::place(bool jobs_are_running) {
+fs::path Storage::root_in_use() const {
+  // The files tell of Slurm's jobs even when the database was lost.
+  const auto directory = jobs_directory(config_.run_dir);
+  const auto has_caches = [&](const std::string& name) {
+    v1::JobEnvironment environment;
+    return name.ends_with(".offer") &&
+           environment.ParseFromString(try_read_file(directory / name).value_or("")) &&
+           !environment.user_directory().empty();
+  };
+  if (jobs_.cache_users().empty() && std::ranges::none_of(names_in(directory), has_caches))
+    return {};
+  std::error_code no_link;
+  return fs::read_symlink(config_.run_dir / "cache", no_link);
+}
+
+void Storage::place() {
   if (is_placed()) return;
   placing_pause_ = std::min<std::chrono::seconds>(2 * placing_pause_, 5min);
-  const auto cache = jobs_are_running ? without_a_move(config_) : config_.cache;
-  const fs::path previous = state_.value(previous_choice);
+  const auto in_use = root_in_use();
+  const auto cache = without_a_move(config_, in_use);
+  const auto previous =
+      in_use.empty() ? fs::path(state_.value(previous_choice)) : in_use.parent_path();
   const PlacementInputs inputs{
       .mounts = parse_mount_table(read_file("/proc/self/mountinfo")),
       .kind_of = [&](const Mount& mount) { return classify(mount, config_.sysfs); },
@@ -65,7 +83,7 @@ void Storage::place(bool jobs_are_running) {
           },
       .as_root = geteuid() == 0,
       .previous = previous,
-      .previous_in_use = jobs_are_running};
+      .previous_in_use = !in_use.empty()};
   Placement placement{.candidates = choose_storage(inputs, cache)};
   next_placing_ = after(placing_pause_);
   if (!placement.candidates.empty() && placement.candidates.front().chosen()) {
@@ -73,6 +91,10 @@ void Storage::place(bool jobs_are_running) {
     placement.root = fs::path(chosen.directory()) / cache.name;
     placement.limits = limits_for(chosen.kind(), chosen.capacity_bytes(), cache);
     try {
+      if (!in_use.empty() && placement.root != in_use) {
+        fail(Fault::unavailable, "running jobs use {}, so the caches cannot move here yet",
+             in_use.string());
+      }
       make_root(placement);
     } catch (const DirectoryTaken&) {
       throw;
@@ -121,7 +143,7 @@ void Storage::guard_link() {
 }
 
 void Storage::maintain() {
-  if (Clock::now() >= next_placing_) place(false);
+  if (Clock::now() >= next_placing_) place();
   guard_link();
   const auto reason = unmanaged_reason();
   if (std::exchange(had_room_, reason.empty()) != reason.empty()) {

@@ -12,6 +12,7 @@
 #include "common/guarded.h"
 #include "daemon/cache/placement.h"
 #include "daemon/config/config.h"
+#include "daemon/jobs/job_table.h"
 #include "daemon/state/state.h"
 
 namespace preheat::daemon::cache {
@@ -31,10 +32,11 @@ class Unmanaged : public Error {
 /// The daemon goes no deeper than a user's own directory, which it makes but never opens.
 class Storage {
  public:
-  Storage(const Config& config, State& state);
+  Storage(const Config& config, State& state, const JobTable& jobs);
 
-  /// Chooses the storage, if none has been. Takes a moment for each candidate.
-  void place(bool jobs_are_running);
+  /// Chooses the storage, if none has been. Takes a moment for each candidate. While jobs use the
+  /// link, it is the storage that the link leads to, or none.
+  void place();
   /// Looks for storage while there is none, repairs the link to it, and logs when it or the run
   /// directory fills up or has room again. For one thread, about once a second.
   void maintain();
@@ -75,11 +77,14 @@ class Storage {
     Descriptor lock;
   };
 
+  /// Where the link leads, if a job follows it; else empty.
+  [[nodiscard]] fs::path root_in_use() const;
   void make_root(Placement& placement) const;
   void guard_link();
 
   const Config& config_;
   State& state_;
+  const JobTable& jobs_;
   Guarded<Placement> placement_;
   std::chrono::seconds placing_pause_{1};
   Deadline next_placing_;

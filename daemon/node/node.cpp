@@ -25,7 +25,7 @@ Node::Node(Config settings, InventoryMonitor& devices)
       inventory(devices),
       health(config, state, inventory, jobs),
       cache_counters(config.cache.tools),
-      storage(config, state),
+      storage(config, state, jobs),
       cache_statistics(config, state, storage, jobs),
       agents(config, state, storage, inventory, jobs, cache_statistics, cache_counters),
       job_caches(config, storage, inventory, jobs, cache_statistics, agents),
@@ -35,7 +35,7 @@ Node::Node(Config settings, InventoryMonitor& devices)
       slurm_hooks(config, jobs, job_hooks, job_caches, health),
       feature_memory_(config.run_dir, state),
       housekeeping_([this] { return run_housekeeping(); }, Deadline::max()) {
-  storage.place(jobs.running() > 0);
+  storage.place();
   storage.maintain();
 }
 

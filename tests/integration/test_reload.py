@@ -3,12 +3,13 @@
 import os
 import signal
 import socket
+import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from harness import ALICE, BOB, NOTES_TOOL, counts, descendants
+from harness import ALICE, BOB, NOTES_TOOL, counts, descendants, wait_for
 
 
 def limit(node):
@@ -53,6 +54,28 @@ def test_the_caches_move_only_when_no_job_runs(make_node, workspace):
     assert f"the caches stay in {workspace}/old" in node.log()
     node.reload(config("new"))
     assert node.status()["cache"]["directory"].startswith(f"{workspace}/new")
+
+
+@pytest.mark.root
+def test_the_link_stays_under_a_job_while_its_disk_is_unsuitable(make_node, workspace):
+    disk = workspace / "disk"
+    disk.mkdir()
+    node = make_node(f'local_dir = "{disk}"\n{NOTES_TOOL}', start=False)
+    node.local_dir = None
+    subprocess.run(["mount", "-t", "tmpfs", "disk", disk], check=True)
+    try:
+        with node.start().running_job("echo kept > $NOTES/a", "cat $NOTES/a") as job:
+            subprocess.run(["mount", "-o", "remount,noexec", disk], check=True)
+            node.reload(NOTES_TOOL)
+            assert "cannot move here yet" in node.preheat("status").stdout
+            assert "without managed caches" in node.preheat("run", "true").stderr
+            assert (node.run_dir / "cache").readlink().parent == disk
+            subprocess.run(["mount", "-o", "remount,exec", disk], check=True)
+            wait_for(lambda: node.status()["cache"]["directory"].startswith(str(disk)), 60)
+        assert job["stdout"] == "kept\n"
+    finally:
+        node.stop()
+        subprocess.run(["umount", "--lazy", disk], check=True)
 
 
 @pytest.mark.root
