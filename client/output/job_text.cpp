@@ -1,5 +1,7 @@
 #include "client/output/job_text.h"
 
+#include <map>
+
 #include <fmt/core.h>
 
 #include "common/checks/requeue.h"
@@ -34,6 +36,18 @@ std::string describe_tool(const v1::ToolUse& use) {
   return fmt::format("{}: {}, {}{}, {} cached", use.tool(), counted(use.hits(), "hit"),
                      counted(use.misses(), "miss", "misses"), why.empty() ? "" : " (" + why + ")",
                      format_bytes(use.bytes()));
+}
+
+std::string describe_withheld(const v1::ToolUse& use) {
+  const auto& reasons = use.withheld().by_reason();
+  std::uint64_t total = 0;
+  std::vector<std::string> parts;
+  for (const auto& [reason, count] : std::map(reasons.begin(), reasons.end())) {
+    total += count;
+    parts.push_back(fmt::format("{} {}", count, reason));
+  }
+  return fmt::format("{}: {} withheld between jobs, as possibly right for one rank only ({})",
+                     use.tool(), counted(total, "entry", "entries"), join(parts, ", "));
 }
 
 std::string describe_times(const v1::Job& job) {
@@ -85,7 +99,10 @@ std::vector<std::string> describe_job(const v1::Job& job) {
     return lines;
   }
   if (job.has_diagnosis()) add_diagnosis(job.diagnosis(), lines);
-  for (const auto& use : activity.tools()) lines.push_back(describe_tool(use));
+  for (const auto& use : activity.tools()) {
+    lines.push_back(describe_tool(use));
+    if (use.has_withheld()) lines.push_back(describe_withheld(use));
+  }
   if (!job.unmanaged_reason().empty()) {
     lines.push_back("caches not managed: " + job.unmanaged_reason());
   } else if (activity.opted_out()) {

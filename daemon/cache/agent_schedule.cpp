@@ -17,7 +17,8 @@ bool needs_refresh(const AgentHistory& history, const AgentFacts& facts, Clock::
   const auto waited = now - history.last_refresh;
   const auto& usage = facts.usage;
   if (facts.has_agent && history.knows_sharing_paused != facts.sharing_paused) return true;
-  if (facts.has_jobs) return !facts.has_agent && now - history.last_call > 2s;
+  if (facts.has_jobs && !facts.has_agent) return now - history.last_call > 2s;
+  if (facts.has_jobs) return exceeds(usage.used(), facts.allowance) && waited > 30s;
   if (!usage.ages().empty() && exceeds(usage.used(), facts.allowance)) return waited > 2s;
   if (usage.unpublished_entries() > 0 && !facts.has_agent && !facts.sharing_paused) {
     const bool is_first_try = usage.store_problem().empty() && history.retries == 0;

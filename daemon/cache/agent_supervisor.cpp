@@ -63,6 +63,7 @@ internal::AgentSetup AgentSupervisor::setup_for(uid_t uid, Slot& slot) {
   auto setup = setup_from(config_);
   setup.set_uid(uid);
   setup.set_max_age_seconds(state_.stretch(config_.cache.max_age).count());
+  setup.set_evict_unused_seconds(state_.stretch(config_.cache.evict_unused_after).count());
   setup.set_store_hung(statistics_.usage_of(uid).store_hung());
   *setup.mutable_platform() = *inventory.platform;
   const auto has_caches = [&](const JobRow& job) {

@@ -26,13 +26,26 @@ Seconds JobCaches::time_limit() const {
   return std::max<Seconds>(restore_wait_of(config_), least_start_time) + reply_time;
 }
 
-void JobCaches::admit(const std::string& id, uid_t uid) {
-  storage_.require_room();
+bool JobCaches::is_within_quota(uid_t uid) const {
   const bool has_jobs = jobs_.cache_users().contains(uid);
-  if (!statistics_.quotas().admits_job(uid, statistics_.usage_of(uid).used(), has_jobs)) {
+  return statistics_.quotas().admits_job(uid, statistics_.usage_of(uid).used(), has_jobs);
+}
+
+void JobCaches::admit(const std::string& id, uid_t uid, Deadline deadline) {
+  storage_.require_room();
+  if (!is_within_quota(uid)) {
+    internal::AgentRequest request;
+    request.mutable_refresh();
+    try {
+      agents_.call(uid, request, deadline);
+    } catch (const Error& error) {
+      log_warning("uid {}: cannot make room for a job: {}", uid, error.what());
+    }
+  }
+  if (!is_within_quota(uid)) {
     throw Unmanaged("over_limit",
-                    "the user's caches are over their limit, and are trimmed once the jobs that "
-                    "use them have ended");
+                    "the user's caches are over their limit, and running jobs may still need what "
+                    "they hold");
   }
   jobs_.update(id, [](JobRow& job) { job.caches = JobRow::Caches::admitted; });
   statistics_.note_job_start(uid);
@@ -46,7 +59,7 @@ v1::JobEnvironment JobCaches::prepare(const std::string& id, uid_t uid, Deadline
   if (!platform) throw Unmanaged("no_inventory", "the node's devices are not known yet");
   const auto give_up_at = std::min(after(time_limit()), deadline - reply_time);
   const auto reply_by = give_up_at - reply_time;
-  admit(id, uid);
+  admit(id, uid, reply_by);
 
   internal::AgentRequest request;
   auto& start = *request.mutable_start_job();
@@ -55,15 +68,18 @@ v1::JobEnvironment JobCaches::prepare(const std::string& id, uid_t uid, Deadline
   start.set_restore_until_nanoseconds(
       nanoseconds_of(std::min(after(restore_wait_of(config_)), reply_by)));
   start.set_reply_by_nanoseconds(nanoseconds_of(reply_by));
+  std::set<std::string> private_tools;
   try {
-    agents_.call(uid, request, give_up_at);
+    const auto reply = agents_.call(uid, request, give_up_at);
+    private_tools = {reply.private_tools().begin(), reply.private_tools().end()};
   } catch (const std::exception& error) {
     jobs_.update(id, [](JobRow& job) { job.caches = JobRow::Caches::none; });
     agents_.dismiss(uid);
     if (dynamic_cast<const Unmanaged*>(&error) != nullptr) throw;
     throw Unmanaged("keeper_failed", error.what());  // A released label.
   }
-  return job_environment(storage_.path_for_jobs(uid), *platform, config_.cache.tools, id);
+  return job_environment(storage_.path_for_jobs(uid), *platform, config_.cache.tools, id,
+                         private_tools);
 }
 
 v1::JobActivity JobCaches::ask_agent(uid_t uid, const internal::AgentRequest& request) {

@@ -27,7 +27,8 @@ class JobCaches {
   [[nodiscard]] v1::JobActivity finish(const JobRow& job);
 
  private:
-  void admit(const std::string& id, uid_t uid);
+  [[nodiscard]] bool is_within_quota(uid_t uid) const;
+  void admit(const std::string& id, uid_t uid, Deadline deadline);
   [[nodiscard]] v1::JobActivity ask_agent(uid_t uid, const internal::AgentRequest& request);
 
   const Config& config_;

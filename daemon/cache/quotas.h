@@ -23,8 +23,8 @@ class Quotas {
   Quotas(const UsageByUser& users, const v1::Footprint& per_user, const v1::Footprint& node_limit);
 
   [[nodiscard]] v1::Footprint allowance(uid_t uid) const;
-  /// Nothing is evicted under a running job. So a user who is over the allowance gets no caches for
-  /// further jobs, until the running ones have ended.
+  /// Under a running job only what has long been unused is evicted. So a user who is still over the
+  /// allowance gets no caches for further jobs.
   [[nodiscard]] bool admits_job(uid_t uid, const v1::Footprint& used, bool has_running_jobs) const;
 
  private:

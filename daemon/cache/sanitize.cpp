@@ -19,6 +19,13 @@ void keep_if(List& list, Predicate wanted) {
 
 bool is_duration(double seconds) { return std::isfinite(seconds) && seconds >= 0; }
 
+template <typename Map, typename Predicate>
+void keep_keys(Map& map, Predicate wanted) {
+  for (auto each = map.begin(); each != map.end();) {
+    each = wanted(each->first) && map.size() <= longest_list ? std::next(each) : map.erase(each);
+  }
+}
+
 }  // namespace
 
 void sanitize(internal::AgentReply& reply, std::span<const internal::Tool> tools) {
@@ -31,9 +38,7 @@ void sanitize(internal::AgentReply& reply, std::span<const internal::Tool> tools
   auto& activity = *reply.mutable_activity();
   for (auto* counts :
        {activity.mutable_hits(), activity.mutable_misses(), activity.mutable_evictions()}) {
-    for (auto count = counts->begin(); count != counts->end();) {
-      count = is_tool(count->first) ? std::next(count) : counts->erase(count);
-    }
+    keep_keys(*counts, is_tool);
   }
   keep_if(*activity.mutable_transfers(), [](const internal::CacheActivity::Transfer& transfer) {
     const auto& operation = transfer.operation();
@@ -47,12 +52,18 @@ void sanitize(internal::AgentReply& reply, std::span<const internal::Tool> tools
     keep_if(*usage.mutable_ages(), [](const auto&) { return true; });
     *usage.mutable_used() = smaller(usage.used(), footprint(largest_amount, largest_amount));
     usage.set_store_problem(printable(usage.store_problem(), 300));
+    keep_keys(*usage.mutable_tool_problems(), is_tool);
+    for (auto& [tool, problem] : *usage.mutable_tool_problems()) problem = printable(problem, 300);
   }
   if (reply.has_job()) {
     auto& job = *reply.mutable_job();
     keep_if(*job.mutable_tools(), names_tool);
-    for (auto& tool : *job.mutable_tools())
+    for (auto& tool : *job.mutable_tools()) {
       keep_if(*tool.mutable_causes(), v1::ToolUse::Cause_IsValid);
+      if (!tool.has_withheld()) continue;
+      keep_keys(*tool.mutable_withheld()->mutable_by_reason(),
+                [](const std::string& reason) { return printable(reason, 64) == reason; });
+    }
     if (!is_duration(job.first_gpu_use_seconds())) job.clear_first_gpu_use_seconds();
     if (!is_duration(job.compile_span_seconds())) job.clear_compile_span_seconds();
     job.set_store_problem(printable(job.store_problem(), 300));

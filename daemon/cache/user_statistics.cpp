@@ -3,6 +3,7 @@
 #include "common/messages.h"
 #include "daemon/base/log.h"
 #include "daemon/cache/model/footprint.h"
+#include "daemon/cache/user_problems.h"
 
 namespace preheat::daemon::cache {
 namespace {
@@ -113,6 +114,25 @@ std::vector<v1::UserCache> UserStatistics::describe() const {
     caches.emplace_back(describe_user(user)).set_running_jobs(running[uid]);
   }
   return caches;
+}
+
+std::vector<std::string> UserStatistics::problems(std::optional<uid_t> only) const {
+  constexpr std::size_t longest = 10;
+  const auto allowances = quotas();
+  const auto running = jobs_.cache_users();
+  std::vector<std::string> lines;
+  for (const auto users = users_.lock(); const auto& [uid, user] : *users) {
+    if (only && uid != *only) continue;
+    for (const auto& problem :
+         user_problems(user.usage(), allowances.allowance(uid), running.contains(uid))) {
+      lines.push_back(fmt::format("uid {}: {}", uid, problem));
+    }
+  }
+  if (const auto count = lines.size(); count > longest) {
+    lines.resize(longest);
+    lines.push_back(fmt::format("and {} more with users' caches", count - longest));
+  }
+  return lines;
 }
 
 }  // namespace preheat::daemon::cache

@@ -4,6 +4,8 @@
 #include <sys/types.h>
 
 #include <map>
+#include <optional>
+#include <string>
 #include <vector>
 
 #include "daemon/cache/quotas.h"
@@ -31,6 +33,8 @@ class UserStatistics {
   [[nodiscard]] v1::Footprint used() const;
   [[nodiscard]] Quotas quotas() const;
   [[nodiscard]] std::vector<v1::UserCache> describe() const;
+  /// What keeps one user, or anybody, cold or unmanaged. A long list is cut short.
+  [[nodiscard]] std::vector<std::string> problems(std::optional<uid_t> only) const;
 
  private:
   const Config& config_;

@@ -37,6 +37,11 @@ class Service final : public v1::NodeService::Service {
                    v1::GetStatusResponse* response) override {
     return guard_.serve(*context, *request, [&](const Caller& caller) {
       *response->mutable_status() = node_.status(may_read_devices(caller));
+      const auto only =
+          caller.is_operator() ? std::nullopt : std::optional(caller.credentials().uid);
+      for (auto& problem : node_.cache_statistics.problems(only)) {
+        response->mutable_status()->add_problems(std::move(problem));
+      }
     });
   }
 

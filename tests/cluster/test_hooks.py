@@ -119,19 +119,14 @@ def test_the_users_own_variable_wins_and_ours_is_told_from_it(cluster):
     assert (own, withdrawn) == ("/mine", "[]")
 
 
-def test_a_job_on_two_nodes_starts_inductor_empty_on_both(cluster):
-    srun(
-        cluster,
-        "mkdir $TORCHINDUCTOR_CACHE_DIR/unshared; touch $TORCHINDUCTOR_CACHE_DIR/unshared/a",
-        "-w",
-        "n1",
-    )
-    script = (
-        "echo $TRITON_CACHE_DIR $TORCHINDUCTOR_CACHE_DIR $(ls $TORCHINDUCTOR_CACHE_DIR 2>/dev/null)"
-    )
-    job, output = srun(cluster, script, "-w", "n[1-2]")
+def test_a_job_on_two_nodes_gets_inductors_safe_entries_at_one_path(cluster):
+    write = "cd $TORCHINDUCTOR_CACHE_DIR; mkdir aa fxgraph; touch aa/kernel.py fxgraph/unknown"
+    srun(cluster, write, "-w", "n[1-2]")
+    script = "cd $TORCHINDUCTOR_CACHE_DIR; echo $TRITON_CACHE_DIR $PWD $(find -L * -type f)"
+    with running(cluster, "n1"):
+        job, output = srun(cluster, script, "-w", "n[1-2]", "--oversubscribe")
     (paths,) = {line for line in output.splitlines() if line != job}
-    assert re.fullmatch(rf"(\S+)/triton \1/job-{job}/inductor", paths)
+    assert re.fullmatch(rf"(\S+)/triton \1/job-{job}/view/inductor aa/kernel.py", paths)
 
 
 def test_a_node_without_its_daemon_starts_empty_like_the_others(cluster):

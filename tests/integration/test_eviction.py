@@ -1,7 +1,9 @@
 """Limits on the local caches, and where they are placed."""
 
+import re
 import signal
 import subprocess
+import time
 
 import pytest
 
@@ -57,9 +59,31 @@ def test_a_user_who_is_never_idle_does_not_grow_without_bound(make_node):
         refused = node.preheat("run", "--", "sh", "-c", "echo ran $NOTES")
         assert (refused.stdout, "over their limit" in refused.stderr) == ("ran\n", True)
         assert node.json("cache", "prune", "--unused-for", "0s")["busy_uids"] != []
-        assert held(node) == ["a", "b", "c", "d"], "nothing goes under a running job"
+        assert held(node) == ["a", "b", "c", "d"], "nothing recent goes under a running job"
+        assert re.search("new jobs run unmanaged: .* over the limit of 1.00 MiB", node.problems())
     assert write(node, "e", "1K")["unmanaged_reason"] == ""
     assert len(held(node)) == 4
+
+
+def test_under_a_running_job_what_nobody_uses_makes_room(make_node):
+    limits = '[cache]\nmax_size_per_user = "2M"\nevict_unused_after = "1s"'
+    node = make_node(f"{limits}\n{NOTES_TOOL}")
+    numba = "cd $NUMBA_CACHE_DIR; touch f.nbi f.1.nbc"
+    node.shell_job(f"{numba}; cd $NOTES; cp $(command -v sleep) mapped; echo x > open")
+    with (
+        node.running_job("exec 3< $NOTES/open"),
+        subprocess.Popen([node.cache("notes") / "mapped", "600"]) as mapped,
+    ):
+        try:
+            write(node, "unused", "1M")
+            time.sleep(1.1)
+            write(node, "new", "1M")
+            assert write(node, "last", "1K")["unmanaged_reason"] == ""
+            assert {"mapped", "open"} < set(held(node))
+            assert "unused" not in held(node)
+            assert len(list(node.cache("numba").iterdir())) == 2, "it cannot go in one step"
+        finally:
+            mapped.kill()
 
 
 @pytest.mark.root
@@ -71,6 +95,8 @@ def test_a_busy_user_does_not_crowd_another_out(make_node):
         write(node, "big", "2M", uid=BOB)
         wait_for(lambda: held(node, ALICE) == ["b", "c", "d"])
         assert "over their limit" in node.preheat("run", "true", uid=BOB).stderr
+        assert f"uid {BOB}: new jobs run unmanaged" in node.preheat("status", uid=BOB).stdout
+        assert str(BOB) not in node.preheat("status", uid=ALICE).stdout
         assert write(node, "small", "1K", uid=ALICE)["unmanaged_reason"] == ""
     wait_for(lambda: held(node, BOB) == [])
     assert held(node, ALICE) == ["b", "c", "d", "small"]

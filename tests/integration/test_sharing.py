@@ -215,34 +215,6 @@ def test_a_private_daemon_publishes_before_run_returns(make_node, make_peer, sto
     assert make_peer().shell_job("ls $AMD_COMGR_CACHE_DIR")["stdout"] == "llvmcache-1\n"
 
 
-@pytest.mark.long
-def test_two_ranks_with_one_warm_and_one_cold_cache_do_not_hang(make_node, installation, workspace):
-    command = [python_with("torch"), installation / "tests/programs/torch_rank.py"]
-    warm, cold = make_node(), make_node()
-
-    def run_ranks(nodes, name, **environment):
-        def rank(number):
-            place = {"RANK": str(number), "WORLD_SIZE": "2", "LOCAL_WORLD_SIZE": "1"}
-            done = nodes[number].preheat(
-                "run",
-                "--",
-                *command,
-                workspace / name,
-                env=place | environment,
-                status=None,
-                timeout=600,
-            )
-            return done.stdout.strip().rpartition("\n")[2]
-
-        with ThreadPoolExecutor(2) as pool:
-            return list(pool.map(rank, range(2)))
-
-    assert run_ranks([warm, warm], "warming", PREHEAT_MULTI_NODE="0") == ["compiled passed"] * 2
-    assert run_ranks([warm, cold], "safe") == ["compiled passed"] * 2
-    unsafe = run_ranks([warm, cold], "unsafe", PREHEAT_MULTI_NODE="0")
-    assert "passed" not in unsafe[1], "the hazard itself is real"
-
-
 def test_an_entry_that_outgrows_the_packs_is_not_replaced_by_its_old_self(make_peer):
     node = make_peer(sharing=BY_HAND)
     publish(node, "echo x > $NOTES/a")

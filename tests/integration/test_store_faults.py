@@ -68,15 +68,12 @@ def test_a_late_restore_arrives_behind_the_job(make_peer, workspace, installatio
         first.preheat("cache", "sync")
         with contextlib.ExitStack() as hang:
             hang.enter_context(network.hung())
-            with second.running_job(
-                "echo mine > $NOTES/a", f"cat $NOTES/*; test ! -e {graph}"
-            ) as job:
+            with second.running_job("echo mine > $NOTES/a", "cat $NOTES/*") as job:
                 hang.close()
                 wait_for((second.cache("notes") / "b").exists)
+                wait_for((second.cache("inductor") / "ab/graph.py").exists)
         assert job["stdout"] == "mine\nx\n"
         assert (counts(job, "notes"), causes(job, "notes")) == ((1, 1), ["LATE_RESTORE"])
-        # Ranks could disagree about an entry of Inductor's, so it waits until no job is running.
-        wait_for((second.cache("inductor") / "ab/graph.py").exists)
 
 
 def test_with_nothing_new_a_start_costs_a_handful_of_operations(make_peer, workspace, installation):

@@ -1,9 +1,6 @@
-"""One of two ranks that compile a graph with a collective in it. Prints how that went.
+"""One of two ranks that compile a step on the CPU: torch_rank.py STEP RENDEZVOUS_FILE
 
-torch_rank.py RENDEZVOUS_FILE
-
-With the setting below, compiling runs a collective of its own, which a rank that finds the graph in
-its cache never joins.
+It prints "compiled" or "cached", and then "right", "WRONG" or "failed".
 """
 
 import datetime
@@ -11,29 +8,57 @@ import os
 import sys
 
 import torch
-import torch.distributed._functional_collectives as collectives
+import torch.distributed as dist
 from torch._dynamo.utils import counters
+from torch.distributed import _functional_collectives as collectives
+from torch.distributed.device_mesh import init_device_mesh
+from torch.distributed.tensor import Replicate, Shard, distribute_tensor
+
+
+def collective():
+    """Compiling this runs a collective, which a rank that hits skips."""
+    torch._functorch.config._sync_decision_cross_ranks = True
+
+    @torch.compile
+    def step(values):
+        summed = collectives.all_reduce(values.detach(), "sum", dist.group.WORLD)
+        return (values * summed).sum()
+
+    values = torch.ones(8, requires_grad=True)
+    step(values).backward()
+    return values.grad.tolist() == [2] * 8
+
+
+def sharded():
+    """The graph holds this rank's offset into `whole`, and its key does not."""
+    mesh = init_device_mesh("cpu", (2,))
+    whole = distribute_tensor(torch.arange(8.0), mesh, [Replicate()])
+    ones = distribute_tensor(torch.ones(8), mesh, [Shard(0)])
+    product = torch.compile(lambda left, right: left * right)(whole, ones)
+    return product.to_local().tolist() == [4 * dist.get_rank() + index for index in range(4)]
+
+
+def data_parallel():
+    """The ranks communicate outside the graph."""
+    layer = torch.nn.Linear(4, 1, bias=False)
+    model = torch.compile(torch.nn.parallel.DistributedDataParallel(layer))
+    model(torch.full((1, 4), 2.0 * dist.get_rank())).sum().backward()
+    return layer.weight.grad.tolist() == [[1] * 4]
+
 
 os.environ["GLOO_SOCKET_IFNAME"] = "lo"
-torch._functorch.config._sync_decision_cross_ranks = True
-rank = int(os.environ["RANK"])
-torch.distributed.init_process_group(
-    "gloo", f"file://{sys.argv[1]}", datetime.timedelta(seconds=90), world_size=2, rank=rank
+dist.init_process_group(
+    "gloo",
+    f"file://{sys.argv[2]}",
+    datetime.timedelta(seconds=600),
+    world_size=2,
+    rank=int(os.environ["RANK"]),
 )
-
-
-@torch.compile
-def step(values):
-    summed = collectives.all_reduce(values.detach(), "sum", torch.distributed.group.WORLD)
-    return (values.sin() * summed).sum()
-
-
 try:
-    step(torch.ones(8, requires_grad=True)).backward()
-    outcome = "passed"
-except Exception:
+    steps = {step.__name__: step for step in (collective, sharded, data_parallel)}
+    outcome = "right" if steps[sys.argv[1]]() else "WRONG"
+except RuntimeError:
     outcome = "failed"
-print(
-    "cached" if counters["aot_autograd"]["autograd_cache_hit"] else "compiled", outcome, flush=True
-)
+cached = counters["aot_autograd"]["autograd_cache_hit"]
+print("cached" if cached else "compiled", outcome, flush=True)
 os._exit(0)

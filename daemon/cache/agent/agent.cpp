@@ -1,11 +1,10 @@
 #include "daemon/cache/agent/agent.h"
 
-#include <sys/stat.h>
-
 #include "common/error.h"
 #include "common/text.h"
 #include "daemon/cache/agent/eviction.h"
 #include "daemon/cache/agent/job_directories.h"
+#include "daemon/cache/agent/view_claims.h"
 #include "daemon/cache/model/eviction_plan.h"
 #include "daemon/cache/model/layout.h"
 
@@ -56,22 +55,33 @@ Agent::Agent(internal::AgentSetup setup, Send send, WorkerSpawner* spawner)
 }
 
 void Agent::accept(const AgentRequest& request) {
-  mkdir(private_directory(setup_.directory()).c_str(), 0700);
-  if (request.has_start_job()) {
-    const auto& job = request.start_job();
-    barrier_.hold(job.job_id(), time_at(job.reply_by_nanoseconds()), [this, id = request.id()] {
-      AgentReply reply;
-      reply.set_id(id);
-      send_(reply);
-    });
-    try {
-      make_job_directories(setup_, job.platform(), job.job_id());
-    } catch (const std::exception& error) {
-      barrier_.remove(job.job_id());
-      return send_error(request.id(), error);
-    }
+  make_private_directory(setup_.directory());
+  try {
+    if (request.has_start_job()) hold_job(request.id(), request.start_job());
+  } catch (const std::exception& error) {
+    barrier_.remove(request.start_job().job_id());
+    return send_error(request.id(), error);
   }
   loop_.post([this, request] { handle(request); });
+}
+
+void Agent::hold_job(std::uint64_t request_id, const AgentRequest::StartJob& job) {
+  const auto& id = job.job_id();
+  const ViewClaims claims(setup_.directory(), job.platform().name());
+  barrier_.hold(id, time_at(job.reply_by_nanoseconds()), [this, request_id, claims, id] {
+    claims.give_own_view(id);  // Unless it has a role by now.
+    const bool is_holder = claims.role_of(id) == ViewClaims::Role::holder;
+    AgentReply reply;
+    reply.set_id(request_id);
+    for (const auto& tool : setup_.tools()) {
+      if ((tool.has_rank_bound() && !is_holder) || tool_problems_.lock()->contains(tool.name())) {
+        reply.add_private_tools(tool.name());
+      }
+    }
+    send_(reply);
+  });
+  *tool_problems_.lock() = make_job_directories(setup_, job.platform(), id);
+  claims.claim(id);
 }
 
 void Agent::save() {
@@ -94,18 +104,28 @@ void Agent::load() {
     load_failure_ = error.what();
     throw;
   }
-  // The directories of jobs that ended while no agent was there.
-  for (const auto& directory : state_.cache.watcher().directories()) {
-    const auto parts = split(directory, "/");
-    if (parts.size() != 2 || !parts[1].starts_with("job-")) continue;
-    if (!barrier_.knows(std::string(parts[1].substr(4)))) state_.cache.remove_tree(directory);
-  }
-  state_.cache.empty_trash();
+  for (const auto& id : resumed) state_.isolation.resume_job(id, setup_.platform().name());
+  state_.catch_up();
+  sweep();
   next_report_ = after(1s);
   loop_.watch(state_.cache.watcher().descriptor(), [this] {
     state_.catch_up();
     note_change();
   });
+}
+
+void Agent::sweep() {
+  const auto& watcher = state_.cache.watcher();
+  for (const auto& platform : watcher.directories_in("")) {
+    for (const auto& directory : watcher.directories_in(platform)) {
+      const std::string id(parse_job_path(directory).job_id);
+      const bool is_next =
+          id == ViewClaims::next_job && platform == state_.tool_set.platform().name();
+      if (!id.empty() && !is_next && !barrier_.knows(id)) state_.cache.remove_tree(directory);
+    }
+  }
+  state_.cache.sweep_private_directory();
+  state_.cache.empty_trash();
 }
 
 void Agent::handle(const AgentRequest& request) {
@@ -129,7 +149,7 @@ void Agent::handle(const AgentRequest& request) {
     send_error(request.id(), error);
   }
   if (request.has_finish_job()) {
-    state_.cache.empty_trash();
+    sweep();
     trim_cache(state_);
     note_change(200ms);
   }
@@ -167,6 +187,7 @@ void Agent::start_job(const AgentRequest::StartJob& request) {
     job.activity.set_counts_incomplete(true);  // The scan took too long.
   state_.cache.ledger().begin_job(id);
   trim_cache(state_);
+  state_.isolation.start_job(id, job.platform);
   if (!sharing_) return release_job(id, true);
   sharing_->restore(time_at(request.restore_until_nanoseconds()),
                     [this, id](bool complete) { release_job(id, complete); });
@@ -188,20 +209,25 @@ void Agent::release_job(const std::string& id, bool restored) {
 v1::JobActivity Agent::describe_job(const std::string& id) {
   const auto& watcher = state_.cache.watcher();
   if (watcher.has_blind_spots()) state_.cache.rescan();
+  state_.catch_up();
   auto* job = state_.jobs.find(id);
   if (job == nullptr) fail(Fault::unavailable, "the cache agent does not know job {}", id);
   if (watcher.losses() > job->losses_at_start || watcher.has_blind_spots()) {
     job->activity.set_counts_incomplete(true);
   }
   const auto notes = read_notes(state_.cache.root() / notes_file(job->platform, id));
-  return report_job(*job, state_.cache.ledger().counts_of(id), usage(), notes,
-                    state_.tool_set.tools());
+  auto activity = report_job(*job, state_.cache.ledger().counts_of(id), usage(), notes,
+                             state_.tool_set.tools());
+  state_.isolation.describe_job(id, activity);
+  return activity;
 }
 
 v1::JobActivity Agent::finish_job(const std::string& id) {
   barrier_.remove(id);
+  state_.isolation.flush_job(id);
   auto activity = describe_job(id);
   state_.cache.ledger().end_job(id, eviction_time(), state_.activity);
+  state_.isolation.end_job(id);
   state_.cache.remove_tree(job_directory(state_.jobs.find(id)->platform, id));
   state_.jobs.remove(id);
   return activity;
@@ -228,6 +254,9 @@ void Agent::sync(AgentReply reply, std::string error_prefix) {
 v1::CacheUsage Agent::usage() {
   auto usage = measure_usage(state_.cache.ledger(), state_.tool_set);
   *usage.mutable_used() = state_.cache.watcher().used();
+  for (const auto problems = tool_problems_.lock(); const auto& [tool, problem] : *problems) {
+    (*usage.mutable_tool_problems())[tool] = problem;
+  }
   if (sharing_) sharing_->describe(usage);
   return usage;
 }

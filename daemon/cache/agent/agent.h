@@ -27,7 +27,12 @@ class Agent {
   void save();
 
  private:
+  /// For the thread that reads the requests.
+  void hold_job(std::uint64_t request_id, const internal::AgentRequest::StartJob& job);
+
   void load();
+  /// Removes the directories of jobs that are not running, and strays among our own files.
+  void sweep();
   void handle(const internal::AgentRequest& request);
   void dispatch(const internal::AgentRequest& request, internal::AgentReply& reply);
 
@@ -49,6 +54,8 @@ class Agent {
   const internal::AgentSetup setup_;
   const Send send_;
   StartBarrier barrier_;
+  /// From the last job's start, by tool.
+  Guarded<std::map<std::string, std::string>> tool_problems_;
   AgentState state_;
   EventLoop loop_;
   Timer reporter_;

@@ -6,6 +6,7 @@
 #include "daemon/base/wall_clock.h"
 #include "daemon/cache/agent/event_loop.h"
 #include "daemon/cache/agent/local_cache.h"
+#include "daemon/cache/agent/rank_isolation.h"
 #include "daemon/cache/agent/start_barrier.h"
 #include "daemon/cache/model/catalog.h"
 #include "daemon/cache/model/running_jobs.h"
@@ -18,19 +19,25 @@ struct AgentState {
         barrier(start_barrier),
         tool_set(setup.tools(), setup.platform()),
         cache(setup.directory(), tool_set),
+        isolation(cache, barrier),
         allowance(setup.allowance()) {
     clock.observe(read_clocks());
   }
 
   /// Takes in all file events so far.
   void catch_up() {
-    if (cache.catch_up()) jobs.note_write(Clock::now());
+    // What passes between a view and the lasting directories comes back as an event.
+    for (int round = 0; round < 3; ++round) {
+      if (cache.catch_up()) jobs.note_write(Clock::now());
+      if (!isolation.update()) break;
+    }
   }
 
   const internal::AgentSetup& setup;
   StartBarrier& barrier;
   ToolSet tool_set;
   LocalCache cache;
+  RankIsolation isolation;
   RunningJobs jobs;
   v1::Footprint allowance;
   /// The daemon has allowed for the jumps before the agent's start.

@@ -9,6 +9,9 @@
 #include "common/digest.h"
 #include "common/error.h"
 #include "common/messages.h"
+#include "daemon/cache/agent/screening.h"
+#include "daemon/cache/agent/tree_walk.h"
+#include "daemon/cache/model/layout.h"
 
 namespace preheat::daemon::cache {
 namespace {
@@ -21,13 +24,20 @@ bool is_given_to_jobs(const ToolSet& tool_set, const std::string& directory) {
   const auto [tool, inside] = tool_set.locate(as_prefix);
   if (tool == nullptr) {
     return directory.find('/') == std::string::npos ? directory == tool_set.platform().name()
-                                                    : directory.find("/job-") != std::string::npos;
+                                                    : !parse_job_path(directory).job_id.empty();
   }
   const auto names_it = [&, rest = inside](const auto& variable) {
     return rest == variable.second + "/";
   };
   return tool_set.is_current(as_prefix) &&
          (inside.empty() || std::ranges::any_of(tool->row().directories(), names_it));
+}
+
+bool is_layout(const ToolSet& tool_set, const std::string& path) {
+  if (const auto job = parse_job_path(path); !job.job_id.empty()) {
+    return job.is_job_directory || job.is_in_view;
+  }
+  return path.empty() || (std::ranges::count(path, '/') < 2 && is_given_to_jobs(tool_set, path));
 }
 
 bool rename_unless_taken(const std::string& from, const fs::path& to) {
@@ -44,14 +54,14 @@ std::int64_t eviction_time() {
   return last = now > last - 1000 && now <= last ? last + 1 : now;
 }
 
-fs::path private_directory(const fs::path& user_directory) { return user_directory / ".preheat"; }
-
 LocalCache::LocalCache(fs::path root, ToolSet& tool_set)
-    : root_(std::move(root)), tool_set_(tool_set), watcher_(root_) {}
+    : root_(std::move(root)),
+      tool_set_(tool_set),
+      watcher_(root_, private_directory(""),
+               [&tool_set](const std::string& path) { return is_layout(tool_set, path); }) {}
 
 void LocalCache::load(const std::set<std::string>& running_jobs) {
-  trash_ = {private_directory(root_) / "stage", private_directory(root_) / "trash"};
-  empty_trash();
+  delete_tree(private_directory(root_) / "stage");
   const auto file = private_directory(root_) / "ledger";
   v1::Ledger stored;
   const bool known =
@@ -90,16 +100,20 @@ std::vector<LocalCache::Member> LocalCache::members_of(const std::string& key) c
 EntryShape LocalCache::shape_of(const std::string& key) const {
   const auto [tool, inside] = tool_set_.locate(key);
   EntryShape shape{.tool = tool};
+  const auto* rules = tool == nullptr ? nullptr : tool->rank_rules();
   for (const auto& [path, file, role] : members_of(key)) {
-    ++shape.inodes;
+    shape.inodes += file.inodes;
     shape.bytes += file.allocated_bytes;
     shape.litter = role.litter;
+    const auto& stamp = file.stamp;
+    const auto version = fmt::format("{} {} {} {}", path, stamp.size, stamp.inode,
+                                     role.touched ? 0 : stamp.modified_nanoseconds);
+    if (rules != nullptr && !rules->is_shared(inside)) {
+      shape.screening = digest(version, shape.screening + rules->digest());
+    }
     if (role.scratch) continue;
     ++shape.content_files;
-    const auto& stamp = file.stamp;
-    shape.signature = digest(fmt::format("{} {} {} {}", path, stamp.size, stamp.inode,
-                                         role.touched ? 0 : stamp.modified_nanoseconds),
-                             shape.signature);
+    shape.signature = digest(version, shape.signature);
   }
   shape.counted = shape.content_files > 0 && tool->is_counted(inside);
   return shape;
@@ -109,6 +123,10 @@ bool LocalCache::apply(const TreeWatcher::Changes& changes, bool by_jobs) {
   std::map<std::string, bool> reshaped;
   std::vector<std::string_view> read;
   for (const auto& [kind, path] : changes) {
+    if (parse_job_path(path).is_in_view) {
+      news_.in_views.push_back({kind, path});
+      continue;
+    }
     const auto [key, role] = tool_set_.membership(path);
     if (kind != Kind::read) {
       reshaped[std::string(key)] |= kind == Kind::written && !role.scratch && by_jobs;
@@ -117,13 +135,19 @@ bool LocalCache::apply(const TreeWatcher::Changes& changes, bool by_jobs) {
     }
   }
   bool has_new_content = false;
-  const auto now = reshaped.empty() ? 0 : eviction_time();
+  const auto now = changes.empty() ? 0 : eviction_time();
   for (const auto& [key, written] : reshaped) {
     const auto shape = shape_of(key);
     if (by_jobs) ledger_.note_loss(key, shape, now);
+    if (shape.tool != nullptr && shape.tool->rank_rules() != nullptr) {
+      const auto* before = ledger_.find(key);
+      const bool is_new =
+          written && (before == nullptr || before->entry.signature() != shape.signature);
+      if (is_new || shape.screening != 0 || shape.inodes == 0) news_.entries[key] |= is_new;
+    }
     has_new_content |= ledger_.note_shape(key, shape, written, now);
   }
-  for (const auto key : read) ledger_.note_read(key);
+  for (const auto key : read) ledger_.note_read(key, now);
   return has_new_content;
 }
 
@@ -141,6 +165,12 @@ void LocalCache::rescan_entry(const std::string& key) {
   apply(changes, true);
 }
 
+void LocalCache::note_read(const std::string& path) { apply({{Kind::read, path}}, true); }
+
+void LocalCache::replace(const std::string& path, const fs::path& draft) {
+  if (rename(draft.c_str(), (root_ / path).c_str()) == 0) adopt(path);
+}
+
 void LocalCache::adopt(const std::string& path) {
   TreeWatcher::Changes changes;
   watcher_.refresh(path, changes);
@@ -148,24 +178,25 @@ void LocalCache::adopt(const std::string& path) {
 }
 
 void LocalCache::remove_tree(const std::string& directory) {
-  const auto trash = private_directory(root_) / "trash";
-  mkdir(trash.c_str(), 0700);
-  // One rename, so that a kill cannot leave half of it in sight.
-  if (auto moved = trash / random_name(); rename((root_ / directory).c_str(), moved.c_str()) == 0) {
-    trash_.push_back(std::move(moved));
-  } else {
-    std::error_code ignored;
-    fs::remove_all(root_ / directory, ignored);
-  }
+  unlock_parents(root_, directory);
+  if (!move_to_trash(root_, directory)) delete_tree(root_ / directory);
   adopt(directory);
 }
 
 void LocalCache::empty_trash() {
-  std::error_code ignored;
-  for (const auto& directory : std::exchange(trash_, {})) fs::remove_all(directory, ignored);
+  const auto trash = private_directory(root_) / "trash";
+  for (const auto& name : names_in(trash)) delete_tree(trash / name);
 }
 
-void LocalCache::remove(const std::string& key) {
+void LocalCache::sweep_private_directory() {
+  const std::set<std::string> ours{"canary", "ledger", "manifests", "stage", "trash"};
+  for (const auto& name : names_in(private_directory(root_))) {
+    if (!ours.contains(name)) delete_tree(private_directory(root_) / name);
+  }
+}
+
+void LocalCache::remove(const std::string& key, bool jobs_running) {
+  unlock_parents(root_, key);
   if (watcher_.has_directory(key)) remove_tree(key);
   auto members = members_of(key);
   const auto* tool = tool_set_.locate(key).tool;
@@ -173,14 +204,18 @@ void LocalCache::remove(const std::string& key) {
     return tool != nullptr && tool->announces_entry(tool_set_.locate(member.path).inside);
   });
   for (const auto& member : members) {
+    if (member.file.is_tree) remove_tree(member.path);
     unlink((root_ / member.path).c_str());
     adopt(member.path);
   }
-  remove_empty_parents(key);
+  remove_empty_parents(key, jobs_running);
 }
 
-void LocalCache::remove_empty_parents(const std::string& key) {
+void LocalCache::remove_empty_parents(const std::string& key, bool jobs_running) {
+  // The platform, the tool, and two levels by which tools spread their entries.
+  const int levels_kept = jobs_running ? 4 : 0;
   for (auto parent = fs::path(key).parent_path(); !parent.empty(); parent = parent.parent_path()) {
+    if (std::distance(parent.begin(), parent.end()) <= levels_kept) return;
     if (is_given_to_jobs(tool_set_, parent) || !remove_if_empty(parent)) return;
   }
 }
@@ -209,8 +244,25 @@ void LocalCache::make_parents(const std::string& key) {
   }
 }
 
+/// Release 0.1.0 publishes every graph.
+bool LocalCache::refuses(const v1::PackedEntry& entry, const std::string& staged) {
+  const auto [tool, inside] = tool_set_.locate(entry.key());
+  const auto* rules = tool->rank_rules();
+  if (rules == nullptr || rules->is_shared(inside)) return false;
+  for (const auto& file : entry.files()) {
+    const auto opened = open_file(staged + file.suffix(), O_RDONLY);
+    const auto reason = screen_file(*rules, std::string(inside) + file.suffix(), opened);
+    if (reason.empty()) continue;
+    ledger_.note_refused(entry);
+    news_.refused[entry.key()] = reason;
+    return true;
+  }
+  return false;
+}
+
 bool LocalCache::install(const v1::PackedEntry& entry, const std::string& staged) {
   const auto& key = entry.key();
+  if (refuses(entry, staged)) return false;
   if (ledger_.records().contains(key)) remove(key);
   make_parents(key);
   // The watcher knows no links as directories, so nothing is ever moved through one.
@@ -232,6 +284,7 @@ bool LocalCache::install(const v1::PackedEntry& entry, const std::string& staged
     adopt(key + suffix);
   }
   ledger_.note_restored(entry);
+  ledger_.note_screened(key, "");
   return ledger_.find(key) != nullptr;
 }
 

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "daemon/cache/agent/job_directories.h"
 #include "daemon/cache/agent/tree_watcher.h"
 #include "daemon/cache/model/ledger.h"
 #include "daemon/cache/model/tool_set.h"
@@ -15,16 +16,22 @@ namespace preheat::daemon::cache {
 /// Unix milliseconds, and never the same twice, so that jobs in quick succession keep their order.
 [[nodiscard]] std::int64_t eviction_time();
 
-/// Where the agent's own files are: beside the watched tree, on the same file system. Only a
-/// request makes it, so that nothing reappears under somebody who is emptying the storage.
-[[nodiscard]] fs::path private_directory(const fs::path& user_directory);
-
 class LocalCache {
  public:
   struct Member {
     std::string path;
     TreeWatcher::File file;
     FileRole role;
+  };
+
+  /// What has happened that concerns the tools with rank rules.
+  struct News {
+    /// The keys that have changed or gone, and whether a job gave each new content.
+    std::map<std::string, bool> entries;
+    /// Files in jobs' views, which the ledger does not know.
+    TreeWatcher::Changes in_views;
+    /// The keys that install() refused, each with the reason.
+    std::map<std::string, std::string> refused;
   };
 
   LocalCache(fs::path root, ToolSet& tool_set);
@@ -41,19 +48,32 @@ class LocalCache {
   /// The same for one entry, whose files may have changed without being closed.
   void rescan_entry(const std::string& key);
 
+  [[nodiscard]] News take_news() { return std::exchange(news_, {}); }
+  /// A job has read the file by another path.
+  void note_read(const std::string& path);
+
+  /// Opens a file without that counting as a use.
+  [[nodiscard]] Descriptor peek(const std::string& path) { return watcher_.peek(path); }
+  /// Puts our own `draft` in the place of a file.
+  void replace(const std::string& path, const fs::path& draft);
+
   /// Scratch files too.
   [[nodiscard]] std::vector<Member> members_of(const std::string& key) const;
   /// The entry disappears for its tool in one step. Its directories stay in the trash.
-  void remove(const std::string& key);
+  /// With `jobs_running`, the directories stay that other entries may be about to be written to.
+  void remove(const std::string& key, bool jobs_running = false);
   void remove_tree(const std::string& directory);
   /// Deletes what the two above have moved away, which can take a while.
   void empty_trash();
+  /// Deletes what a job has put among the agent's own files, where nothing is counted.
+  void sweep_private_directory();
   /// All but the directories that jobs are given, children before their parents.
   [[nodiscard]] std::vector<std::string> removable_directories() const;
   bool remove_if_empty(const std::string& directory);
 
   /// Moves an entry in whose files are `staged` + suffix, replacing any local version. False when
-  /// it could not be done, as when the job has just made the entry itself.
+  /// it could not be done, as when the job has just made the entry itself, or it is bound to a
+  /// rank.
   bool install(const v1::PackedEntry& entry, const std::string& staged);
 
   [[nodiscard]] const fs::path& root() const { return root_; }
@@ -68,14 +88,14 @@ class LocalCache {
   /// Takes in a change of our own, which is nobody's hit or miss.
   void adopt(const std::string& path);
   void make_parents(const std::string& key);
-  void remove_empty_parents(const std::string& key);
+  void remove_empty_parents(const std::string& key, bool jobs_running);
+  bool refuses(const v1::PackedEntry& entry, const std::string& staged);
 
   fs::path root_;
   ToolSet& tool_set_;
   TreeWatcher watcher_;
   Ledger ledger_;
-  /// The directories that wait to be deleted.
-  std::vector<fs::path> trash_;
+  News news_;
 };
 
 }  // namespace preheat::daemon::cache

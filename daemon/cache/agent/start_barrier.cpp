@@ -1,7 +1,6 @@
 #include "daemon/cache/agent/start_barrier.h"
 
 #include <algorithm>
-#include <vector>
 
 namespace preheat::daemon::cache {
 
@@ -35,6 +34,12 @@ Deadline StartBarrier::release_overdue(Clock::time_point now) {
   turn.unlock();
   for (const auto& id : overdue) release(id, now);
   return next;
+}
+
+std::vector<std::string> StartBarrier::jobs() const {
+  std::vector<std::string> ids;
+  for (const auto jobs = jobs_.lock(); const auto& [id, job] : *jobs) ids.push_back(id);
+  return ids;
 }
 
 std::optional<Clock::time_point> StartBarrier::released_at(const std::string& id) const {

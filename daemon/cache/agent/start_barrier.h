@@ -5,6 +5,7 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "common/deadline.h"
 #include "common/guarded.h"
@@ -27,6 +28,8 @@ class StartBarrier {
   void remove(const std::string& id) { jobs_.lock()->erase(id); }
 
   [[nodiscard]] bool knows(const std::string& id) const { return jobs_.lock()->contains(id); }
+  /// Held or running.
+  [[nodiscard]] std::vector<std::string> jobs() const;
   /// Nothing while the job is held.
   [[nodiscard]] std::optional<Clock::time_point> released_at(const std::string& id) const;
   /// When a job runs at the latest: in the past if one does, and never if there is none.

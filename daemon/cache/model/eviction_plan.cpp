@@ -48,6 +48,24 @@ std::vector<Evictable> eviction_order(const Ledger& ledger, const ToolSet& tool_
   return order;
 }
 
+std::vector<std::string> eviction_order_under_jobs(const Ledger& ledger,
+                                                   std::int64_t unused_since) {
+  std::multimap<std::int64_t, std::string> order;
+  for (const auto& [key, record] : ledger.records()) {
+    const auto& entry = record.entry;
+    const auto last_use = std::max({entry.opened_at(), entry.used_at(), entry.arrived_at()});
+    // Without a rank-bound graph, this node's ranks would compile while the others' do not.
+    if (record.shape.content_files > 0 && record.shape.tool->evicts_under_jobs() &&
+        !record.is_rank_bound() && last_use < unused_since) {
+      order.emplace(last_use, key);
+    }
+  }
+  std::vector<std::string> keys;
+  keys.reserve(order.size());
+  for (auto& [last_use, key] : order) keys.push_back(std::move(key));
+  return keys;
+}
+
 v1::CacheUsage measure_usage(const Ledger& ledger, const ToolSet& tool_set) {
   v1::CacheUsage usage;
   std::map<std::string_view, v1::ToolCache> tools;

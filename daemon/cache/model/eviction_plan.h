@@ -33,6 +33,11 @@ struct Evictable {
 /// Least recently used first.
 [[nodiscard]] std::vector<Evictable> eviction_order(const Ledger& ledger, const ToolSet& tool_set);
 
+/// Least recently opened first: the entries that may go under a running job, as far as the ledger
+/// can tell. Nobody has opened them since `unused_since`, and their tool takes the loss as a miss.
+[[nodiscard]] std::vector<std::string> eviction_order_under_jobs(const Ledger& ledger,
+                                                                 std::int64_t unused_since);
+
 /// The tools' sizes and the entries' ages, which the daemon needs for its limits and metrics.
 [[nodiscard]] v1::CacheUsage measure_usage(const Ledger& ledger, const ToolSet& tool_set);
 

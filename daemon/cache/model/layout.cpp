@@ -18,6 +18,32 @@ std::string job_directory(std::string_view platform, std::string_view job_id) {
   return fmt::format("{}/job-{}", platform, job_id);
 }
 
+std::string view_directory(std::string_view platform, std::string_view job_id) {
+  return job_directory(platform, job_id) + "/view";
+}
+
+JobPath parse_job_path(std::string_view path) {
+  const auto slash = path.find('/');
+  if (slash == std::string_view::npos || !path.substr(slash).starts_with("/job-")) return {};
+  path.remove_prefix(slash + std::string_view("/job-").size());
+  const auto id = path.substr(0, path.find('/'));
+  const auto rest = path.substr(id.size());
+  if (id.empty()) return {};
+  return {id, rest.empty(), rest == "/view" || rest.starts_with("/view/")};
+}
+
+std::vector<std::string_view> find_view_paths(std::string_view text, std::string_view platform) {
+  std::vector<std::string_view> found;
+  const auto start = job_directory(platform, "");
+  for (auto at = text.find(start); at != std::string_view::npos; at = text.find(start, at + 1)) {
+    const auto place = parse_job_path(text.substr(at, start.size() + 64));
+    if (!place.is_in_view || !is_job_id(place.job_id)) continue;
+    const auto view = text.substr(at, view_directory(platform, place.job_id).size());
+    found.push_back(view.substr(platform.size() + 1));
+  }
+  return found;
+}
+
 std::string notes_file(std::string_view platform, std::string_view job_id) {
   return job_directory(platform, job_id) + "/notes.txt";
 }
@@ -30,8 +56,8 @@ bool is_job_id(std::string_view text) {
 
 v1::JobEnvironment job_environment(const fs::path& user_directory,
                                    const internal::Platform& platform,
-                                   std::span<const internal::Tool> tools,
-                                   const std::string& job_id) {
+                                   std::span<const internal::Tool> tools, const std::string& job_id,
+                                   const std::set<std::string>& private_tools) {
   v1::JobEnvironment environment;
   environment.set_job_id(job_id);
   environment.set_user_directory(user_directory);
@@ -43,12 +69,16 @@ v1::JobEnvironment job_environment(const fs::path& user_directory,
     given.set_single_node(tool.single_node());
     *given.mutable_settings() = tool.settings();
     const auto lasting = user_directory / tool_directory(platform, tool);
-    const auto fresh = user_directory / job_directory(platform.name(), job_id) / tool.name();
+    const auto own =
+        tool.has_rank_bound()
+            ? user_directory / view_directory(platform.name(), job_id) / lasting.filename()
+            : user_directory / job_directory(platform.name(), job_id) / tool.name();
+    const auto& usual = private_tools.contains(tool.name()) ? own : lasting;
     for (const auto& [variable, subdirectory] : tool.directories()) {
       const auto suffix = subdirectory.empty() ? "" : "/" + subdirectory;
-      (*given.mutable_directories())[variable] = lasting.string() + suffix;
-      if (policy_of(tool).multi_node == ToolPolicy::MultiNode::empty_cache) {
-        (*given.mutable_multi_node_directories())[variable] = fresh.string() + suffix;
+      (*given.mutable_directories())[variable] = usual.string() + suffix;
+      if (policy_of(tool).multi_node == ToolPolicy::MultiNode::own_directory) {
+        (*given.mutable_multi_node_directories())[variable] = own.string() + suffix;
       }
     }
   }

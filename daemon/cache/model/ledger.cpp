@@ -7,7 +7,21 @@
 namespace preheat::daemon::cache {
 namespace {
 
-constexpr int max_evicted_keys = 100'000;
+/// Adds to a stored list of digests and to the set that mirrors it. When full, the older half goes.
+void remember(std::uint64_t value, google::protobuf::RepeatedField<std::uint64_t>& list,
+              std::unordered_set<std::uint64_t>& set) {
+  constexpr int longest = 100'000;
+  if (list.size() >= longest) {
+    list.erase(list.begin(), list.begin() + longest / 2);
+    set = {list.begin(), list.end()};
+  }
+  list.Add(value);
+  set.insert(value);
+}
+
+std::uint64_t version_digest(const v1::PackedEntry& stored) {
+  return digest(stored.key(), stored.content_digest());
+}
 
 void set_version(v1::LedgerEntry& entry, const v1::PackedEntry& packed) {
   entry.set_revision(packed.revision());
@@ -26,6 +40,7 @@ Ledger::Ledger(v1::Ledger stored) : header_(std::move(stored)) {
   deletions_ = Deletions(std::move(*header_.mutable_deletions()));
   header_.clear_deletions();
   evicted_.insert(header_.evicted_keys().begin(), header_.evicted_keys().end());
+  refused_.insert(header_.refused_entries().begin(), header_.refused_entries().end());
 }
 
 v1::Ledger Ledger::to_message() const {
@@ -95,10 +110,11 @@ Ledger::Counts Ledger::counts_of(const std::string& id) const {
 /// For the totals, a read is another hit only if a job has ended and another begun since the
 /// entry's last use. Until then it may be the same job reading again, and jobs that overlap share
 /// one count.
-void Ledger::note_read(std::string_view key) {
+void Ledger::note_read(std::string_view key, std::int64_t now) {
   const auto record = records_.find(key);
   if (record == records_.end() || !has_jobs()) return;
   auto& entry = record->second.entry;
+  entry.set_opened_at(now);
   if (entry.ended_jobs_at_use() <= header_.ended_jobs_at_last_start())
     entry.set_unsettled(v1::LedgerEntry::HIT);
   entry.set_ended_jobs_at_use(header_.ended_jobs() + 1);
@@ -143,18 +159,28 @@ bool Ledger::note_shape(const std::string& key, const EntryShape& shape, bool wr
   entry.set_changed(true);
   entry.set_withheld(false);
   if (!written || shape.content_files == 0 || !has_jobs()) return false;
+  entry.set_opened_at(now);
   note_write(entry);
   return true;
 }
 
 void Ledger::note_evicted(const std::string& key) {
-  auto& keys = *header_.mutable_evicted_keys();
-  if (keys.size() >= max_evicted_keys) {
-    keys.erase(keys.begin(), keys.begin() + max_evicted_keys / 2);
-    evicted_ = {keys.begin(), keys.end()};
-  }
-  keys.Add(digest(key));
-  evicted_.insert(digest(key));
+  remember(digest(key), *header_.mutable_evicted_keys(), evicted_);
+}
+
+void Ledger::note_screened(const std::string& key, const std::string& reason) {
+  const auto found = records_.find(key);
+  if (found == records_.end()) return;
+  found->second.entry.set_screened(found->second.shape.screening);
+  found->second.entry.set_rank_bound(reason);
+}
+
+void Ledger::note_refused(const v1::PackedEntry& stored) {
+  remember(version_digest(stored), *header_.mutable_refused_entries(), refused_);
+}
+
+bool Ledger::has_refused(const v1::PackedEntry& stored) const {
+  return !refused_.empty() && refused_.contains(version_digest(stored));
 }
 
 void Ledger::pull_back_to(std::int64_t now) {
@@ -169,6 +195,7 @@ void Ledger::pull_back_to(std::int64_t now) {
   for (auto& [key, record] : records_) {
     record.entry.set_used_at(pulled(record.entry.used_at()));
     record.entry.set_arrived_at(pulled(record.entry.arrived_at()));
+    record.entry.set_opened_at(std::min(record.entry.opened_at(), now));
   }
 }
 

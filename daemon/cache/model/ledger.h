@@ -24,6 +24,8 @@ struct EntryShape {
   bool counted = false;
   bool litter = false;
   std::uint64_t signature = 0;
+  /// What `LedgerEntry.screened` is once these very files are screened. 0 when they need not be.
+  std::uint64_t screening = 0;
   std::uint64_t bytes = 0;
   std::uint64_t inodes = 0;
 };
@@ -34,8 +36,16 @@ struct Record {
   /// Counts up as entries appear. 0 for one that was in the stored ledger.
   std::uint64_t serial = 0;
 
+  [[nodiscard]] bool is_screened() const {
+    return shape.screening == 0 || shape.screening == entry.screened();
+  }
+  /// Until it is screened, it has to be taken as bound.
+  [[nodiscard]] bool is_rank_bound() const {
+    return shape.screening != 0 && (!is_screened() || !entry.rank_bound().empty());
+  }
   [[nodiscard]] bool is_shared() const {
-    return shape.content_files > 0 && shape.tool->row().share() && !entry.cleared();
+    return shape.content_files > 0 && shape.tool->row().share() && !entry.cleared() &&
+           !is_rank_bound();
   }
 };
 
@@ -69,11 +79,16 @@ class Ledger {
   /// Whether a job that may have written the entry still runs.
   [[nodiscard]] bool has_running_writer(const v1::LedgerEntry& entry) const;
 
-  void note_read(std::string_view key);
+  void note_read(std::string_view key, std::int64_t now);
   /// `written` is false for a loss of files, and for the agent's own changes. Says whether the
   /// content is new.
   bool note_shape(const std::string& key, const EntryShape& shape, bool written, std::int64_t now);
   void note_evicted(const std::string& key);
+  /// `reason` is empty for an entry that is safe for any rank.
+  void note_screened(const std::string& key, const std::string& reason);
+  /// The store's entry was fetched and is bound to a rank, so it is not worth fetching again.
+  void note_refused(const v1::PackedEntry& stored);
+  [[nodiscard]] bool has_refused(const v1::PackedEntry& stored) const;
   /// After the clock has jumped back: moves the uses that lie in the future to before `now`, in
   /// their order. They would otherwise outlast all that is used from here on.
   void pull_back_to(std::int64_t now);
@@ -128,6 +143,7 @@ class Ledger {
   Records records_;
   Deletions deletions_;
   std::unordered_set<std::uint64_t> evicted_;
+  std::unordered_set<std::uint64_t> refused_;
   std::uint64_t last_serial_ = 0;
 };
 

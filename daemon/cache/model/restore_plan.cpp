@@ -63,6 +63,7 @@ RestorePlan plan_restore(const Catalog& catalog, const Ledger& ledger, const Too
     if (stored.entry().tombstone() || ledger.deletions().bars(stored.entry())) continue;
     const auto* local = ledger.find(key);
     if (!supersedes(stored.entry(), local) || !tool_set.is_current(key)) continue;
+    if (ledger.has_refused(stored.entry())) continue;
     const auto& tool = *tool_set.locate(key).tool;
     if (!tool.row().share() || exceeds(room_for(stored.entry()), room)) continue;
     const bool must_wait = jobs_running && !can_arrive_late(stored.entry(), tool, local);

@@ -69,6 +69,7 @@ v1::JobActivity report_job(const RunningJob& job, const Ledger::Counts& counts,
   for (const auto& [name, tool] : tools) {
     const auto used = counts.find(name);
     auto causes = noted_causes(notes, name);
+    if (tool.rank_rules() != nullptr) causes.erase(v1::ToolUse::MULTI_NODE);  // It started warm.
     if (used == counts.end() && causes.empty()) continue;
     auto& use = *activity.add_tools();
     use.set_tool(name);

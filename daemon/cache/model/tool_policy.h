@@ -6,8 +6,9 @@
 namespace preheat::daemon::cache {
 
 struct ToolPolicy {
-  /// What a job that spans nodes gets.
-  enum class MultiNode { usual_cache, empty_cache };
+  /// What a job that spans nodes gets. Its own directory starts empty, unless the tool has rank
+  /// rules that tell which entries are safe.
+  enum class MultiNode { usual_cache, own_directory };
   /// When entries from the shared store may appear.
   enum class Restore { any_time, together_before_the_job };
   /// What eviction takes at once.
@@ -19,9 +20,10 @@ struct ToolPolicy {
 };
 
 [[nodiscard]] inline ToolPolicy policy_of(const internal::Tool& tool) {
+  if (tool.has_rank_bound()) return {.multi_node = ToolPolicy::MultiNode::own_directory};
   switch (tool.ranks()) {
     case internal::Tool::LOCKSTEP:
-      return {ToolPolicy::MultiNode::empty_cache, ToolPolicy::Restore::together_before_the_job,
+      return {ToolPolicy::MultiNode::own_directory, ToolPolicy::Restore::together_before_the_job,
               ToolPolicy::Evict::all_of_one_job};
     case internal::Tool::RANKS_UNSPECIFIED:
     case internal::Tool_Ranks_Tool_Ranks_INT_MIN_SENTINEL_DO_NOT_USE_:

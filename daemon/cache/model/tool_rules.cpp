@@ -17,6 +17,12 @@ ToolRules::ToolRules(internal::Tool row)
       written_last_(row_.written_last()) {
   for (const auto& pattern : row_.required()) required_.emplace_back(pattern);
   for (const auto& rule : row_.formats()) formats_.emplace_back(rule.format(), rule.pattern());
+  if (row_.has_rank_bound()) rank_rules_.emplace(row_.rank_bound());
+}
+
+bool ToolRules::evicts_under_jobs() const {
+  return policy().evict == ToolPolicy::Evict::one_entry &&
+         (row_.has_evict_under_jobs() ? row_.evict_under_jobs() : row_.share());
 }
 
 FileRole ToolRules::role_of(std::string_view path) const {

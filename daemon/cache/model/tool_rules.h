@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -9,6 +10,7 @@
 
 #include "daemon/base/pattern.h"
 #include "daemon/cache/model/formats.h"
+#include "daemon/cache/model/rank_rules.h"
 #include "daemon/cache/model/tool_policy.h"
 
 namespace preheat::daemon::cache {
@@ -47,6 +49,12 @@ class ToolRules {
   [[nodiscard]] const std::string& name() const { return row_.name(); }
   [[nodiscard]] ToolPolicy policy() const { return policy_of(row_); }
   [[nodiscard]] bool counts_entries() const { return !row_.counted().empty(); }
+  /// Null when all of its entries are right for any rank.
+  [[nodiscard]] const RankRules* rank_rules() const {
+    return rank_rules_ ? &*rank_rules_ : nullptr;
+  }
+  /// Whether an entry that nobody uses may go while a job runs.
+  [[nodiscard]] bool evicts_under_jobs() const;
 
   [[nodiscard]] FileRole role_of(std::string_view path) const;
   [[nodiscard]] bool is_counted(std::string_view key) const { return counted_.matches(key); }
@@ -68,6 +76,7 @@ class ToolRules {
   Pattern written_last_;
   std::vector<Pattern> required_;
   std::vector<std::pair<Format, Pattern>> formats_;
+  std::optional<RankRules> rank_rules_;
 };
 
 }  // namespace preheat::daemon::cache

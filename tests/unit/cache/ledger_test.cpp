@@ -42,9 +42,9 @@ class LedgerTest : public testing::Test {
 TEST_F(LedgerTest, AnEntryThatIsWrittenIsOneMissEvenIfItIsReadBeforeAndAfter) {
   write("a");
   ledger.begin_job("1");
-  ledger.note_read("a");
+  ledger.note_read("a", 1);
   write("a");
-  ledger.note_read("a");
+  ledger.note_read("a", 1);
   EXPECT_EQ(end("1"), Pair(0, 1));
   EXPECT_EQ(totals(), Pair(0, 1));
 }
@@ -53,11 +53,11 @@ TEST_F(LedgerTest, ACompilationIsOneMissHoweverManyJobsComeAndGo) {
   ledger.begin_job("long");
   for (const char* other : {"1", "2", "3"}) {
     ledger.begin_job(other);
-    ledger.note_read("a");
+    ledger.note_read("a", 1);
     write("a");
     end(other);
   }
-  ledger.note_read("a");
+  ledger.note_read("a", 1);
   EXPECT_EQ(end("long"), Pair(0, 1));
   EXPECT_EQ(totals(), Pair(0, 1));
 }
@@ -66,7 +66,7 @@ TEST_F(LedgerTest, AJobThatStartsMeanwhileDoesNotMakeAReadBackAHit) {
   ledger.begin_job("1");
   write("a");
   ledger.begin_job("2");
-  ledger.note_read("a");
+  ledger.note_read("a", 1);
   end("1");
   end("2");
   EXPECT_EQ(totals(), Pair(0, 1));
@@ -77,7 +77,7 @@ TEST_F(LedgerTest, ARollingArrayKeepsCountingHits) {
   ledger.begin_job("0");
   for (int job = 1; job <= 10; ++job) {
     ledger.begin_job(std::to_string(job));
-    ledger.note_read("a");
+    ledger.note_read("a", 1);
     end(std::to_string(job - 1));
   }
   EXPECT_EQ(totals(), Pair(10, 0));
@@ -86,7 +86,7 @@ TEST_F(LedgerTest, ARollingArrayKeepsCountingHits) {
 TEST_F(LedgerTest, ARunningJobsCountsSurviveBeingStored) {
   write("a");
   ledger.begin_job("1");
-  ledger.note_read("a");
+  ledger.note_read("a", 1);
   const auto shape = ledger.records().at("a").shape;
   ledger = Ledger(ledger.to_message());
   ledger.note_shape("a", shape, true, 0);

@@ -180,7 +180,7 @@ TEST_F(Plans, AnEntryThatACleanerCouldTakeWithoutTheCanaryIsNotTheUsersDeletion)
   ledger.begin_job("job");
   ledger.note_loss("p/t/a", {}, 9);
   EXPECT_EQ(ledger.deletions().count_pending(), 0U);
-  ledger.note_read("p/t/a");
+  ledger.note_read("p/t/a", 1);
   ledger.note_loss("p/t/a", {}, 9);
   EXPECT_EQ(ledger.deletions().count_pending(), 1U);
 }
