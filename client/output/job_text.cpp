@@ -66,7 +66,8 @@ std::string describe_times(const v1::Job& job) {
 }
 
 std::string describe_culprit(const v1::Diagnosis& diagnosis) {
-  const std::string_view lead = diagnosis.job_failed() ? "the job failed, and " : "";
+  const std::string_view lead =
+      diagnosis.job_failed() ? "the job failed, and " : "an error appeared, and ";
   switch (diagnosis.culprit()) {
     case v1::Diagnosis::NODE: return fmt::format("{}the node was at fault", lead);
     case v1::Diagnosis::APPLICATION: return fmt::format("{}the application faulted", lead);

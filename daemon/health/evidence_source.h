@@ -28,7 +28,7 @@ namespace preheat::daemon::health {
 /// What the sources are asked about.
 struct SourceScope {
   const CheckOrder& order;
-  /// The devices that the check covers.
+  /// The devices that the check covers. Some may be missing.
   std::span<const Device> devices;
   /// All of the node's GPUs, missing ones included.
   std::span<const Device> all;

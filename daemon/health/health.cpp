@@ -43,8 +43,9 @@ std::pair<MeasuredDevices, std::vector<v1::Finding>> Health::examine(const Check
                                                                      const CheckScope& scope,
                                                                      Deadline deadline) {
   const auto& devices = scope.devices;
-  SourceScope asked{.order = order, .devices = devices};
-  if (scope.gpu_list) asked.all = scope.gpu_list->gpus;
+  // When the driver hangs, the GPUs cannot be listed, and the kernel's log is all that tells why.
+  const auto all = scope.gpu_list ? scope.gpu_list->gpus : gpu_list(inventory_.current(), 0).gpus;
+  SourceScope asked{.order = order, .devices = scope.gpu_list ? devices : all, .all = all};
   // The sources come first, because a new error ends the reuse of a pass. A prolog that has passes
   // to reuse starts no process, unless one may have appeared on its GPUs.
   std::vector<v1::Finding> from_sources;

@@ -46,7 +46,7 @@ std::vector<Device> Listener::all_gpus() const {
 
 void Listener::update_findings() {
   const auto all = all_gpus();
-  sources_.read({.order = {}, .devices = present_among(all), .all = all}, records_);
+  sources_.read({.order = {}, .devices = all, .all = all}, records_);
   on_findings_();
 }
 

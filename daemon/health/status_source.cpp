@@ -21,7 +21,7 @@ class StatusSource final : public EvidenceSource {
       return findings_on(device, gpu.condition);
     });
     for (const auto& device : query.devices) {
-      if (device.is_cpu() || query.reading.find(device) != nullptr) continue;
+      if (device.is_cpu() || !device.is_present || query.reading.find(device) != nullptr) continue;
       query.end_reuse(device.key());
       // A GPU that the driver has lost is reported as missing, once the inventory agrees.
       if (query.reading.failure.empty() || query.reading.gpus.contains(device.key())) continue;

@@ -42,27 +42,34 @@ internal::GpuCondition read_condition(const internal::ProbeRequest::Condition& r
   return without_driver;
 }
 
-internal::NodeReading read_node(const internal::ProbeRequest::Reading& request) {
-  internal::NodeReading reading;
-  const bool has_nvidia = std::ranges::count(request.gpus(), v1::NVIDIA, &v1::Gpu::vendor) > 0;
-  const auto nvml = has_nvidia ? Nvml::open(request.nvml_library()) : nullptr;
-  for (const auto& gpu : request.gpus()) {
-    auto& condition = (*reading.mutable_gpus())[gpu.uuid()];
-    if (gpu.vendor() == v1::AMD) {
-      condition = read_amd_condition(request.sysfs(), gpu);
-    } else if (!nvml) {
-      condition.set_lost(true);
-    } else {
-      try {
-        condition = read_nvidia_condition(*nvml, gpu);
-      } catch (const Error&) {
-        reading.mutable_gpus()->erase(gpu.uuid());
-        continue;
-      }
-      if (!gpu.parent_uuid().empty()) continue;
+void add_nvidia_gpus(const internal::ProbeRequest::Reading& request, std::span<const v1::Gpu> gpus,
+                     internal::NodeReading& reading) {
+  const auto nvml = Nvml::open(request.nvml_library());
+  for (const auto& gpu : gpus) {
+    internal::GpuCondition condition;
+    condition.set_lost(true);
+    try {
+      if (nvml) condition = read_nvidia_condition(*nvml, gpu);
+    } catch (const Error&) {
+      continue;
+    }
+    if (!condition.lost() && gpu.parent_uuid().empty()) {
       const auto links = read_nvlinks(*nvml, gpu.uuid(), request.with_counters());
       condition.mutable_nvlinks()->Assign(links.begin(), links.end());
     }
+    (*reading.mutable_gpus())[gpu.uuid()] = std::move(condition);
+  }
+}
+
+internal::NodeReading read_node(const internal::ProbeRequest::Reading& request) {
+  internal::NodeReading reading;
+  std::vector<v1::Gpu> nvidia;
+  std::vector<v1::Gpu> amd;
+  for (const auto& gpu : request.gpus()) (gpu.vendor() == v1::AMD ? amd : nvidia).push_back(gpu);
+  if (!nvidia.empty()) add_nvidia_gpus(request, nvidia, reading);
+  const auto conditions = read_amd_conditions(request.sysfs(), amd);
+  for (std::size_t index = 0; index < amd.size(); ++index) {
+    (*reading.mutable_gpus())[amd[index].uuid()] = conditions[index];
   }
   const auto ports = read_ports(request.sysfs(), request.with_counters());
   reading.mutable_ports()->Assign(ports.begin(), ports.end());

@@ -133,6 +133,17 @@ def test_a_hardware_xid_lasts_until_the_driver_or_an_operator_says_it_is_over(gp
     assert faults(node) == []
 
 
+def test_an_xid_is_a_fault_also_when_it_has_hung_the_driver(gpu_node):
+    node = gpu_node()
+    node.preheat("check")
+    node.reload(node.config_file.read_text().replace("[inventory]", '[inventory]\ntimeout = "1s"'))
+    node.set_nvml("init hang")
+    wait_for(lambda: not node.status()["gpus"])
+    node.kernel_log.xid(1, 119)
+    wait_for(lambda: node.metric("preheat_fault", device="GPU-fake-1"))
+    assert faults(node) == [("GPU 1", "GPU_HANG", "RESET_GPU")]
+
+
 def test_an_xid_from_before_the_first_reading_needs_confirming(gpu_node, gpus):
     node = gpu_node(start=False, gpu1="recovery=1")
     node.kernel_log.xid(0, 119)

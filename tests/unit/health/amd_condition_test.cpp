@@ -66,6 +66,14 @@ TEST_F(AmdCondition, NamesHeatPowerEccAndANarrowLinkAboveTheCardsBridge) {
   EXPECT_THAT(causes.link, ElementsAre("its PCIe link has 4 of 16 lanes"));
 }
 
+TEST_F(AmdCondition, EveryBlocksErrorsCountAndThoseOfXgmiApart) {
+  write(device / "ras/gfx_err_count", "ue: 2\nce: 1\n");
+  write(device / "ras/xgmi_wafl_err_count", "ue: 5\nce: 0\n");
+  EXPECT_EQ(condition().uncorrected_errors(), 2);
+  EXPECT_EQ(condition().corrected_errors(), 4);
+  EXPECT_EQ(condition().xgmi_errors(), 5);
+}
+
 TEST_F(AmdCondition, OnlyAProcessWithMemoryOnThisGpuUsesIt) {
   write("class/kfd/kfd/proc/900/vram_4242", "0\n");
   write("class/kfd/kfd/proc/900/vram_1111", "4096\n");
