@@ -1,7 +1,6 @@
 #include "client/binaries/warm/warm.h"
 #include "client/commands/commands.h"
 #include "client/launch/foreground.h"
-#include "client/launch/managed_job.h"
 #include "client/output/job_text.h"
 
 namespace preheat::client {
@@ -15,19 +14,24 @@ struct RunArguments {
   bool quiet = false;
 };
 
+void print_summary(const v1::Job& job) {
+  auto lines = describe_job(job);
+  lines.back() = fmt::format("job {}: {}", job.id(), lines.back());
+  for (const auto& line : lines) print_notice(line);
+}
+
 int run_job(const RunArguments& arguments) {
   Foreground foreground;
+  JobWatcher::Plan plan{.command = arguments.command, .environment = arguments.environment};
   if (arguments.warm) {
-    warm_before_running(arguments.command.front(), arguments.environment, arguments.quiet);
+    plan.before_start = [&] {
+      warm_before_running(arguments.command.front(), arguments.environment, arguments.quiet);
+    };
   }
-  ManagedJob job(arguments.environment);
-  const auto ending = foreground.run(arguments.command, job.environment());
-  const auto report = job.finish();
-  if (report && !arguments.quiet && job.unmanaged_reason().empty()) {
-    auto lines = describe_job(*report);
-    lines.back() = fmt::format("job {}: {}", report->id(), lines.back());
-    for (const auto& line : lines) print_notice(line);
-  }
+  if (!arguments.quiet) plan.after_end = print_summary;
+  JobWatcher job(plan);
+  const auto ending = foreground.run(arguments.command, job);
+  job.finish();
   return Foreground::pass_on(ending);
 }
 

@@ -5,24 +5,25 @@
 #include <string>
 #include <vector>
 
-#include "common/process.h"
+#include "client/launch/job_watcher.h"
 
 namespace preheat::client {
 
-/// Make it before any thread starts: it blocks the signals that the command should get instead.
+/// Make it first: it blocks every signal for good, so that none can change the exit status.
 class Foreground {
  public:
   Foreground();
 
-  /// The command keeps our terminal, process group, descriptors and signal settings. A signal that
-  /// is sent to us goes on to it. One that cannot be started ends with 126 or 127, as in a shell.
-  [[nodiscard]] Ending run(std::vector<std::string> command, const Environment& environment);
+  /// The command keeps our terminal, process group, descriptors and signal settings, and gets each
+  /// signal once. One that cannot be started ends with 126 or 127, as in a shell.
+  [[nodiscard]] Ending run(std::vector<std::string> command, JobWatcher& job);
 
   /// The command's exit status. If a signal killed it, that signal kills us.
   [[nodiscard]] static int pass_on(Ending ending);
 
  private:
-  sigset_t forwarded_{};
+  [[noreturn]] void become_command(const ExecVectors& vectors) const;
+
   sigset_t original_mask_{};
   bool ignored_children_ = false;
 };

@@ -18,26 +18,46 @@ constexpr auto start_time_limit = 5s;
 
 }  // namespace
 
-ManagedJob::ManagedJob(Environment environment) : environment_(std::move(environment)) {
+ManagedJob::ManagedJob(Environment environment, const std::string& name)
+    : environment_(std::move(environment)) {
   const auto began = Clock::now();
   try {
-    start();
+    start(name);
   } catch (const std::exception& error) {
-    unmanaged_reason_ = error.what();
-    environment_ = apply_job_environment({}, environment_).environment;
+    give_up(error);
   }
-  prepare_directories();
+  conclude_start();
   delay_seconds_ = seconds_since(began);
+}
+
+ManagedJob::ManagedJob(Environment environment, const std::exception& reason)
+    : environment_(std::move(environment)) {
+  give_up(reason);
+  conclude_start();
+}
+
+void ManagedJob::give_up(const std::exception& reason) {
+  unmanaged_reason_ = reason.what();
+  environment_ = apply_job_environment({}, environment_).environment;
+}
+
+void ManagedJob::conclude_start() {
+  prepare_directories();
   if (!unmanaged_reason_.empty())
     print_notice("running without managed caches: " + unmanaged_reason_);
 }
 
-void ManagedJob::start() {
+void ManagedJob::start(const std::string& name) {
   const bool wants_caches = !is_on(environment_, "PREHEAT_DISABLE") &&
                             !FeatureSwitches(run_directories().front()).is_off(Feature::caches);
   connection_ = wants_caches ? connect_or_start_daemon() : connect_to_this_node();
-  const auto response =
-      connection_->call<v1::StartJobResponse>(v1::StartJobRequest(), after(start_time_limit));
+  v1::StartJobRequest request;
+  request.set_name(printable(name, 100));
+  for (const char* variable : {"ROCR_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES"}) {
+    if (const auto devices = value_of(environment_, variable); !devices.empty())
+      request.set_gpu_count(static_cast<std::uint32_t>(split(devices, ", ").size()));
+  }
+  const auto response = connection_->call<v1::StartJobResponse>(request, after(start_time_limit));
   const auto& prepared = response.environment();
   id_ = prepared.job_id();
   unmanaged_reason_ = prepared.unmanaged_reason();

@@ -13,7 +13,9 @@ namespace preheat::client {
 class ManagedJob {
  public:
   /// Starts a private daemon if the node has none. `environment` is the job's own so far.
-  explicit ManagedJob(Environment environment);
+  ManagedJob(Environment environment, const std::string& name);
+  /// For a job that cannot reach the daemon, for this reason.
+  ManagedJob(Environment environment, const std::exception& reason);
 
   /// With the caches' variables.
   [[nodiscard]] const Environment& environment() const { return environment_; }
@@ -24,7 +26,9 @@ class ManagedJob {
   std::optional<v1::Job> finish();
 
  private:
-  void start();
+  void start(const std::string& name);
+  void give_up(const std::exception& reason);
+  void conclude_start();
   void prepare_directories();
 
   Environment environment_;

@@ -117,7 +117,7 @@ class BytecodeWarming {
   void compile_into_cache(std::span<PythonEnvironment> plans) {
     auto environment = options_.environment;
     environment["PREHEAT_WITH"] += ",python";
-    ManagedJob job(environment);
+    ManagedJob job(environment, "preheat warm");
     const auto startup = install_python_startup(job.environment());
     if (startup.empty()) {
       job.finish();

@@ -44,7 +44,7 @@ v1::WarmReport warm_in_job(std::span<const ScannedFile> files, Slots& slots,
   if (is_on(options.environment, "CUDA_CACHE_DISABLE")) {
     fail(Fault::bad_input, "CUDA_CACHE_DISABLE is set, so the driver would keep nothing");
   }
-  ManagedJob job(options.environment);
+  ManagedJob job(options.environment, "preheat warm");
   const auto node = describe_this_node();
   auto targets = targets_among({&node, 1});
   std::erase_if(targets, [](const Target& target) { return !CudaArch::parse(target.arch); });
