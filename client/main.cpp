@@ -18,6 +18,7 @@ int main(int count, char** arguments) {
                                        preheat::client::inspect_command(),
                                        preheat::client::warm_command(),
                                        preheat::client::job_command(),
+                                       preheat::client::jobs_command(),
                                        preheat::client::cache_command(),
                                        preheat::client::disable_command(),
                                        preheat::client::enable_command(),

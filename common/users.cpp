@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "common/error.h"
+#include "common/text.h"
 
 namespace preheat {
 namespace {
@@ -36,6 +37,17 @@ std::optional<User> find_user(uid_t uid) { return look_up(getpwuid_r, uid, to_us
 
 std::optional<User> find_user(const std::string& name) {
   return look_up(getpwnam_r, name.c_str(), to_user);
+}
+
+uid_t parse_user(std::string_view text) {
+  if (const auto uid = parse_number<uid_t>(trim(text))) return *uid;
+  if (const auto user = find_user(std::string(trim(text)))) return user->uid;
+  fail(Fault::bad_input, "there is no user \"{}\"", text);
+}
+
+std::string user_name(uid_t uid) {
+  const auto user = find_user(uid);
+  return user ? user->name : std::to_string(uid);
 }
 
 std::optional<gid_t> find_group(const std::string& name) {

@@ -7,6 +7,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace preheat {
@@ -20,6 +21,10 @@ struct User {
 
 [[nodiscard]] std::optional<User> find_user(uid_t uid);
 [[nodiscard]] std::optional<User> find_user(const std::string& name);
+/// A name or a number, as typed. Throws Fault::bad_input for an unknown name.
+[[nodiscard]] uid_t parse_user(std::string_view text);
+/// The number, for a user without a name.
+[[nodiscard]] std::string user_name(uid_t uid);
 [[nodiscard]] std::optional<gid_t> find_group(const std::string& name);
 /// None for an unknown user.
 [[nodiscard]] std::vector<gid_t> groups_of(uid_t uid);

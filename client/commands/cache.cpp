@@ -18,17 +18,6 @@ struct CacheArguments {
   Printer printer;
 };
 
-uid_t parse_user(std::string_view text) {
-  if (const auto uid = parse_number<uid_t>(trim(text))) return *uid;
-  if (const auto user = find_user(std::string(trim(text)))) return user->uid;
-  fail(Fault::bad_input, "there is no user \"{}\"", text);
-}
-
-std::string user_name(uid_t uid) {
-  const auto user = find_user(uid);
-  return user ? user->name : std::to_string(uid);
-}
-
 std::string render_list(const v1::ListCachesResponse& list) {
   Table table({"USER", "TOOL", "ENTRIES", "SIZE", "HITS", "MISSES", "HIT RATE"});
   std::string notes;

@@ -20,6 +20,7 @@ namespace preheat::client {
 [[nodiscard]] Command inspect_command();
 [[nodiscard]] Command warm_command();
 [[nodiscard]] Command job_command();
+[[nodiscard]] Command jobs_command();
 [[nodiscard]] Command cache_command();
 [[nodiscard]] Command disable_command();
 [[nodiscard]] Command enable_command();

@@ -30,7 +30,7 @@ Command job_command() {
   const auto arguments = std::make_shared<JobArguments>();
   return {
       .name = "job",
-      .help = "Show a job's cache use and start delay, and whether the node was at fault",
+      .help = "Show a job's cache use, delay and saving, and whether the node was at fault",
       .options = arguments->fleet.with_options(
           {{.names = "ID",
             .value_name = "ID",

@@ -9,6 +9,7 @@
 #include "client/output/job_text.h"
 #include "common/checks/requeue.h"
 #include "common/process.h"
+#include "common/saving.h"
 #include "common/text.h"
 
 namespace preheat::client {
@@ -99,6 +100,22 @@ std::vector<v1::Job> find_requeues(const std::string& id, const std::vector<Slur
   return records;
 }
 
+std::string render_saving_on_nodes(const std::vector<const v1::Job*>& records) {
+  v1::Saving saving;
+  std::size_t nodes = 0;
+  for (const auto* record : records) {
+    if (!record->activity().has_estimated_saving()) continue;
+    if (nodes++ == 0) {
+      saving = record->activity().estimated_saving();
+    } else {
+      add_node_to(saving, record->activity().estimated_saving());
+    }
+  }
+  if (nodes == 0) return "";
+  return fmt::format("The job saved an estimated {}, going by {} of its {} nodes\n",
+                     describe_saving(saving), nodes, records.size());
+}
+
 std::string render_on_many_nodes(const std::vector<const v1::Job*>& records) {
   const auto* latest = *std::ranges::max_element(records, {}, &v1::Job::delay_seconds);
   std::vector<NodeText> texts;
@@ -118,7 +135,7 @@ std::string render_on_many_nodes(const std::vector<const v1::Job*>& records) {
   return heading.substr(0, heading.find('\n') + 1) + render_folded(texts) +
          printable(fmt::format("Last to start was {}: {}", latest->node(),
                                describe_job(*latest).back())) +
-         "\n";
+         "\n" + render_saving_on_nodes(records);
 }
 
 }  // namespace

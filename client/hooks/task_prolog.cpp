@@ -90,6 +90,9 @@ int run_task_prolog() noexcept {
     write_all(STDOUT_FILENO, lines, "the output");
     if (environment.contains("SLURMD_NODENAME")) record_task_prolog_run(run_directory, succeeded);
     append_notes(job, applied.notes);
+    // Slurm does not tell the prolog.
+    if (const auto name = printable(value_of(environment, "SLURM_JOB_NAME"), 100); !name.empty())
+      append_notes(job, "NAME " + name + "\n");
   } catch (const std::exception&) {
     // The task starts with what it has.
   }

@@ -6,6 +6,7 @@
 
 #include "common/checks/requeue.h"
 #include "common/messages.h"
+#include "common/saving.h"
 #include "common/units.h"
 
 namespace preheat::client {
@@ -59,8 +60,14 @@ std::string describe_times(const v1::Job& job) {
   if (activity.has_first_gpu_use_seconds()) {
     line += ", first GPU use after " + format_duration(Seconds(activity.first_gpu_use_seconds()));
   }
-  if (activity.compile_span_seconds() >= 0.001) {
-    line += ", compiled over " + format_duration(Seconds(activity.compile_span_seconds()));
+  if (activity.compile_seconds_at_most() >= 0.001) {
+    line += ", compiled for at most " + format_seconds(activity.compile_seconds_at_most());
+  }
+  if (activity.has_estimated_saving()) {
+    line += ", saved an estimated " + describe_saving(activity.estimated_saving());
+  } else if (std::ranges::any_of(activity.tools(),
+                                 [](const auto& use) { return use.hits() > 0; })) {
+    line += ", no comparable job to estimate the saving from";
   }
   return line;
 }

@@ -1,8 +1,10 @@
-// The hit rates of the JIT caches, for each tool and for the nodes that hit least.
+// The time that the JIT caches saved, and their hit rates for each tool and for the nodes that hit
+// least.
 #include <cmath>
 #include <map>
 
 #include "client/report/sections.h"
+#include "common/saving.h"
 #include "common/units.h"
 
 namespace preheat::client {
@@ -48,6 +50,16 @@ Html table_of(std::string_view heading, Totals totals, std::size_t limit) {
                              table({heading, "Hit rate", "", "Hits", "Misses", "Size"}, rows));
 }
 
+Html saving_paragraph(const v1::Report& report) {
+  v1::Saving sum;
+  for (const auto& node : report.nodes()) preheat::add_to(sum, node.estimated_saving());
+  if (sum.seconds() <= 0) return {};
+  return Html(
+      "<p>Hits saved an estimated <b>{}</b>{}. Jobs that cannot be compared with the one that "
+      "compiled their entries count for nothing.</p>\n",
+      describe_saving(sum), report.nodes_size() > 1 ? ", added up over the nodes" : "");
+}
+
 }  // namespace
 
 Html caches_section(const v1::Report& report) {
@@ -66,7 +78,8 @@ Html caches_section(const v1::Report& report) {
   for (const auto& [name, total] : by_tool) {
     if (was_used(total) || total.bytes() > 0) tools.push_back(total);
   }
-  auto section = table_of("Tool", tools, max_tools);
+  auto section = saving_paragraph(report);
+  section += table_of("Tool", tools, max_tools);
   section += left_out(tools.size(), max_tools, "more tool");
   if (report.nodes_size() > 1) {
     section += table_of(nodes.size() <= max_nodes

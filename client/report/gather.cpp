@@ -6,6 +6,7 @@
 #include "client/report/results.h"
 #include "common/benchmarks/list.h"
 #include "common/messages.h"
+#include "common/saving.h"
 
 namespace preheat::client {
 namespace {
@@ -74,6 +75,8 @@ void add_cache_totals(v1::Report::Node& node, const v1::ListCachesResponse& cach
   auto& totals = *node.mutable_tools();
   for (const auto& user : caches.caches()) {
     if (!user.store_problem().empty()) node.set_store_failing_users(node.store_failing_users() + 1);
+    if (user.has_estimated_saving())
+      preheat::add_to(*node.mutable_estimated_saving(), user.estimated_saving());
     for (const auto& tool : user.tools()) {
       const auto known = std::ranges::find(totals, tool.tool(), &v1::ToolCache::tool);
       add_to(known == totals.end() ? *totals.Add() : *known, tool);

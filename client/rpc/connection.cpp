@@ -89,7 +89,8 @@ grpc_connectivity_state settle(grpc::Channel& channel, Deadline deadline) {
     case grpc::RESOURCE_EXHAUSTED: throw Error(Fault::busy, message);
     case grpc::FAILED_PRECONDITION: throw Error(Fault::unavailable, message);
     case grpc::DEADLINE_EXCEEDED: fail(Fault::unavailable, "{} timed out", name);
-    case grpc::UNIMPLEMENTED: fail(Fault::unavailable, "{} is too old for this command", name);
+    case grpc::UNIMPLEMENTED:
+      fail(Fault::unavailable, "{} is too old for this command; upgrade and restart it", name);
     case grpc::INTERNAL: fail(Fault::unavailable, "{} failed: {}", name, message);
     default: fail(Fault::unavailable, "lost the connection to {}: {}", name, message);
   }

@@ -48,6 +48,13 @@ struct CacheCounters::Families {
   Counters& entries = counters("preheat_store_entries_total", "Entries that were moved.");
   Counters& jobs = counters("preheat_jobs_total", "Jobs that have ended.");
   Counters& unmanaged = counters("preheat_jobs_unmanaged_total", "Jobs that got no caches.");
+  Counters& estimated =
+      counters("preheat_jobs_estimated_total", "Jobs that ended with an estimate of their saving.");
+  Counters& saved = counters("preheat_job_saved_seconds_total",
+                             "An estimate of the time that hits saved jobs on this node.");
+  Counters& saved_gpu =
+      counters("preheat_job_saved_gpu_seconds_total",
+               "An estimate of the saved time, times the jobs' GPUs on this node.");
   Histograms& transfers =
       histograms("preheat_store_duration_seconds", "The time of operations on the shared store.");
   prometheus::Histogram& delay =
@@ -83,7 +90,9 @@ CacheCounters::CacheCounters(std::span<const internal::Tool> tools)
                              "keeper_failed", "daemon_away", "disabled", "rollout"}) {
     add(families_->unmanaged, {{"reason", reason}}, 0);
   }
-  add(families_->jobs, {}, 0);
+  for (auto* family :
+       {&families_->jobs, &families_->estimated, &families_->saved, &families_->saved_gpu})
+    add(*family, {}, 0);
   count({});
 }
 
@@ -117,6 +126,11 @@ void CacheCounters::count_finished_job(const v1::Job& job) {
   add(families_->jobs, {}, 1);
   families_->delay.Observe(job.delay_seconds());
   const auto& activity = job.activity();
+  if (activity.has_estimated_saving()) {
+    add(families_->estimated, {}, 1);
+    families_->saved.Add({}).Increment(activity.estimated_saving().seconds());
+    families_->saved_gpu.Add({}).Increment(activity.estimated_saving().gpu_seconds());
+  }
   if (activity.has_first_gpu_use_seconds()) {
     families_->first_gpu_use.Observe(activity.first_gpu_use_seconds());
   }

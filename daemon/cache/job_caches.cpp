@@ -20,6 +20,12 @@ std::int64_t nanoseconds_of(Deadline time) {
   return std::chrono::nanoseconds(time.time_since_epoch()).count();
 }
 
+/// Slurm's GPUs are held whether or not they are used. Outside Slurm, only a use shows any.
+std::uint32_t gpus_held_by(const v1::Job& job) {
+  if (is_slurm_job(job.id())) return job.gpu_count();
+  return job.activity().has_first_gpu_use_seconds() ? std::max(job.gpu_count(), 1U) : 0;
+}
+
 }  // namespace
 
 Seconds JobCaches::time_limit() const {
@@ -82,27 +88,34 @@ v1::JobEnvironment JobCaches::prepare(const std::string& id, uid_t uid, Deadline
                          private_tools);
 }
 
-v1::JobActivity JobCaches::ask_agent(uid_t uid, const internal::AgentRequest& request) {
+void JobCaches::ask_agent(const internal::AgentRequest& request, v1::Job& job) {
+  auto& activity = *job.mutable_activity();
   try {
-    return agents_.call(uid, request, after(3s)).job();
+    const auto reply = agents_.call(job.uid(), request, after(3s));
+    activity = reply.job();
+    if (job.name().empty()) job.set_name(reply.job_name());
   } catch (const std::exception& error) {
-    log_warning("uid {}: a job's counts are missing: {}", uid, error.what());
-    v1::JobActivity activity;
+    log_warning("uid {}: a job's counts are missing: {}", job.uid(), error.what());
     activity.set_counts_incomplete(true);
-    return activity;
+  }
+  if (const auto gpus = gpus_held_by(job); gpus > 0 && activity.has_estimated_saving()) {
+    auto& saving = *activity.mutable_estimated_saving();
+    saving.set_gpu_seconds(saving.seconds() * gpus);
   }
 }
 
-v1::JobActivity JobCaches::describe(const JobRow& job) {
+void JobCaches::describe(v1::Job& job) {
   internal::AgentRequest request;
   request.set_describe_job(job.id());
-  return ask_agent(job.uid(), request);
+  ask_agent(request, job);
 }
 
-v1::JobActivity JobCaches::finish(const JobRow& job) {
+void JobCaches::finish(v1::Job& job) {
   internal::AgentRequest request;
   request.set_finish_job(job.id());
-  return ask_agent(job.uid(), request);
+  ask_agent(request, job);
+  if (job.activity().has_estimated_saving())
+    statistics_.add_saving(job.uid(), job.activity().estimated_saving());
 }
 
 }  // namespace preheat::daemon::cache

@@ -22,14 +22,15 @@ class JobCaches {
   /// For a job that is starting in the table. Returns before `deadline`, or throws Unmanaged.
   [[nodiscard]] v1::JobEnvironment prepare(const std::string& id, uid_t uid, Deadline deadline);
 
-  /// Both are marked as incomplete when the agent does not respond.
-  [[nodiscard]] v1::JobActivity describe(const JobRow& job);
-  [[nodiscard]] v1::JobActivity finish(const JobRow& job);
+  /// Both fill in the job's activity, which is marked as incomplete when the agent does not
+  /// respond.
+  void describe(v1::Job& job);
+  void finish(v1::Job& job);
 
  private:
   [[nodiscard]] bool is_within_quota(uid_t uid) const;
   void admit(const std::string& id, uid_t uid, Deadline deadline);
-  [[nodiscard]] v1::JobActivity ask_agent(uid_t uid, const internal::AgentRequest& request);
+  void ask_agent(const internal::AgentRequest& request, v1::Job& job);
 
   const Config& config_;
   Storage& storage_;

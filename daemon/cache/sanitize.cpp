@@ -10,6 +10,7 @@ namespace {
 
 constexpr int longest_list = 64;
 constexpr std::uint64_t largest_amount = std::uint64_t{1} << 46;
+constexpr double largest_saving_seconds = 6 * 3600;
 
 template <typename List, typename Predicate>
 void keep_if(List& list, Predicate wanted) {
@@ -66,6 +67,13 @@ void sanitize(internal::AgentReply& reply, std::span<const internal::Tool> tools
     }
     if (!is_duration(job.first_gpu_use_seconds())) job.clear_first_gpu_use_seconds();
     if (!is_duration(job.compile_span_seconds())) job.clear_compile_span_seconds();
+    if (!is_duration(job.compile_seconds_at_most())) job.clear_compile_seconds_at_most();
+    // A user can write their own ledger, and the savings of all users are added up.
+    const double saved = job.estimated_saving().seconds();
+    job.clear_estimated_saving();
+    if (saved > 0 && saved <= largest_saving_seconds)
+      job.mutable_estimated_saving()->set_seconds(saved);
+    reply.set_job_name(printable(reply.job_name(), 100));
     job.set_store_problem(printable(job.store_problem(), 300));
   }
 }

@@ -1,6 +1,7 @@
 #include "daemon/cache/user_statistics.h"
 
 #include "common/messages.h"
+#include "common/saving.h"
 #include "daemon/base/log.h"
 #include "daemon/cache/model/footprint.h"
 #include "daemon/cache/user_problems.h"
@@ -21,6 +22,7 @@ v1::UserCache describe_user(const v1::StoredAccount& stored) {
   cache.set_unpublished_entries(stored.usage().unpublished_entries());
   cache.set_store_problem(stored.usage().store_problem());
   if (stored.last_used_at() > 0) cache.mutable_last_used_at()->set_seconds(stored.last_used_at());
+  if (stored.has_estimated_saving()) *cache.mutable_estimated_saving() = stored.estimated_saving();
   std::map<std::string, v1::ToolCache> tools;
   for (const auto& tool : stored.usage().tools()) tools[tool.tool()] = tool;
   for (const auto& [name, hits] : stored.hits()) tools[name].set_hits(hits);
@@ -68,6 +70,17 @@ void UserStatistics::record(uid_t uid, const internal::AgentReply& reply) {
 
 void UserStatistics::note_job_start(uid_t uid) {
   row_of(*users_.lock(), uid).set_last_used_at(timestamp_now().seconds());
+}
+
+void UserStatistics::add_saving(uid_t uid, const v1::Saving& saving) {
+  v1::StoredAccount stored;
+  {
+    const auto users = users_.lock();
+    auto& user = row_of(*users, uid);
+    add_to(*user.mutable_estimated_saving(), saving);
+    stored = user;
+  }
+  state_.save_user_cache(stored);
 }
 
 std::vector<uid_t> UserStatistics::match_directories() {

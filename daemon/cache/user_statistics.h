@@ -23,6 +23,7 @@ class UserStatistics {
   /// The reply must have been sanitized.
   void record(uid_t uid, const internal::AgentReply& reply);
   void note_job_start(uid_t uid);
+  void add_saving(uid_t uid, const v1::Saving& saving);
   /// Forgets the usage of users who have no directory, since somebody may have emptied the
   /// storage. Returns those who have one and whose usage is not known.
   std::vector<uid_t> match_directories();

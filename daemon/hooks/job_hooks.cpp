@@ -28,6 +28,8 @@ void JobHooks::add(const NewJob& job) {
   row.record.mutable_job()->set_id(job.id);
   row.record.mutable_job()->set_uid(job.uid);
   row.record.mutable_job()->set_node(short_host_name());
+  row.record.mutable_job()->set_name(printable(job.name, 100));
+  row.record.mutable_job()->set_gpu_count(job.gpu_count);
   const auto earlier = is_slurm_job(job.id) ? state_.find_job(job.id) : std::nullopt;
   if (earlier && earlier->job().has_requeue() && earlier->job().uid() == job.uid) {
     *row.record.mutable_job()->mutable_requeue() = earlier->job().requeue();
@@ -100,7 +102,7 @@ v1::Job JobHooks::describe(const std::string& id) {
   auto job = record_of(id);
   const auto row = jobs_.find(id);
   if (row && row->state == JobRow::State::running && row->caches == JobRow::Caches::in_use) {
-    *job.mutable_activity() = caches_.describe(*row);
+    caches_.describe(job);
   }
   return job;
 }
@@ -112,7 +114,7 @@ v1::Job JobHooks::finish(const std::string& id, double callers_delay_seconds) {
   if (callers_delay_seconds > job.delay_seconds() && callers_delay_seconds < 3600) {
     job.set_delay_seconds(callers_delay_seconds);
   }
-  if (row->caches == JobRow::Caches::in_use) *job.mutable_activity() = caches_.finish(*row);
+  if (row->caches == JobRow::Caches::in_use) caches_.finish(job);
   counters_.count_finished_job(job);
   const std::scoped_lock lock(storing_);
   state_.save_job(row->record);

@@ -20,6 +20,9 @@ struct NewJob {
   std::optional<pid_t> owner;
   /// A Slurm host list.
   std::string nodes;
+  /// As in v1::Job.
+  std::string name;
+  std::uint32_t gpu_count = 0;
 };
 
 /// A start is add(), then give_caches() or refuse_caches(), then let_run(). Safe from any thread.

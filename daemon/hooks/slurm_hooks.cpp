@@ -7,6 +7,7 @@
 #include "common/run_directory.h"
 #include "common/text.h"
 #include "daemon/base/log.h"
+#include "daemon/health/gpu_selection.h"
 
 namespace preheat::daemon {
 namespace {
@@ -23,7 +24,11 @@ std::set<std::string> ids_with_files(const fs::path& directory) {
 }
 
 NewJob new_job(const v1::SlurmJob& job) {
-  return {.id = job.id(), .uid = job.uid(), .gid = job.gid(), .nodes = job.nodes()};
+  return {.id = job.id(),
+          .uid = job.uid(),
+          .gid = job.gid(),
+          .nodes = job.nodes(),
+          .gpu_count = static_cast<std::uint32_t>(health::gpu_names(job.gpus()).size())};
 }
 
 }  // namespace

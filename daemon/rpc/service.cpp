@@ -116,14 +116,19 @@ class Service final : public v1::NodeService::Service {
     });
   }
 
-  Status StartJob(ServerContext* context, const v1::StartJobRequest* /*request*/,
+  Status StartJob(ServerContext* context, const v1::StartJobRequest* request,
                   v1::StartJobResponse* response) override {
     return guard_.serve(*context, [&](const Caller& caller) {
       const auto& who = caller.credentials();
       response->set_sync_before_exit(node_.config.is_private &&
                                      !node_.config.sharing.store.empty());
-      const NewJob job{
-          .id = "run-" + random_name(10), .uid = who.uid, .gid = who.gid, .owner = who.pid};
+      const auto gpus = static_cast<std::uint32_t>(node_.inventory.current().gpus.size());
+      const NewJob job{.id = "run-" + random_name(10),
+                       .uid = who.uid,
+                       .gid = who.gid,
+                       .owner = who.pid,
+                       .name = request->name(),
+                       .gpu_count = std::min(request->gpu_count(), gpus)};
       node_.job_hooks.add(job);
       *response->mutable_environment() = node_.job_hooks.give_caches(job, deadline_of(*context));
       node_.job_hooks.let_run(job.id);
@@ -147,6 +152,22 @@ class Service final : public v1::NodeService::Service {
     return guard_.serve(*context, *request, [&](const Caller& caller) {
       require_job(caller, request->job_id());
       *response->mutable_job() = node_.job_hooks.describe(request->job_id());
+    });
+  }
+
+  Status ListJobs(ServerContext* context, const v1::ListJobsRequest* request,
+                  v1::ListJobsResponse* response) override {
+    return guard_.serve(*context, *request, [&](const Caller& caller) {
+      const Seconds period(request->has_since_seconds() ? request->since_seconds() : 24 * 3600);
+      const bool in_range = period.count() >= 0 && period.count() < 1e10;  // Not so for NaN.
+      if (!in_range) fail(Fault::bad_input, "since_seconds: {} is out of range", period.count());
+      if (request->has_uid() && !caller.may_reach(request->uid()))
+        caller.require_operator("list another user's jobs");
+      std::optional<uid_t> user;
+      if (!caller.is_operator()) user = caller.credentials().uid;
+      if (request->has_uid()) user = request->uid();
+      const auto turn = take_turn_at_history(caller);
+      *response = node_.state.list_jobs(period, user);
     });
   }
 

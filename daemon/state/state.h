@@ -12,6 +12,7 @@
 #include "daemon/state/state_file.h"
 #include "preheat/v1/bench.pb.h"
 #include "preheat/v1/health.pb.h"
+#include "preheat/v1/node_service.pb.h"
 #include "preheat/v1/state.pb.h"
 
 namespace preheat::daemon {
@@ -46,6 +47,8 @@ class State {
   void save_job(const v1::StoredJob& job);
   [[nodiscard]] std::optional<v1::StoredJob> find_job(const std::string& id);
   [[nodiscard]] std::vector<v1::StoredJob> running_jobs();
+  /// Those that run or have ended within the period, the latest first. Without a uid, every user's.
+  [[nodiscard]] v1::ListJobsResponse list_jobs(Seconds period, std::optional<uid_t> uid);
 
   void save_user_cache(const v1::StoredAccount& account);
   [[nodiscard]] std::vector<v1::StoredAccount> user_caches();

@@ -207,7 +207,7 @@ def test_a_jobs_nodes_are_found_through_slurm(cluster):
     shown = cluster.on("ctl", "preheat", "job", job).stdout
     assert "on n[2-3] (2 nodes)" in shown
     assert "verdict: pass" in shown
-    assert "another user's" in cluster.on("ctl", "preheat", "job", job, user="bob", status=2).stdout
+    assert "another user" in cluster.on("ctl", "preheat", "job", job, user="bob", status=2).stdout
 
     words = ["sbatch", "--parsable", "--array=4-5", "--output=/dev/null", "--wrap", "true"]
     array = cluster.on("ctl", *words, user="alice").stdout.strip()

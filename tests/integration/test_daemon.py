@@ -148,7 +148,7 @@ def test_the_socket_knows_its_caller(make_node):
     assert "operators" in only_line(
         node.preheat("cache", "clear", "--user", BOB, uid=ALICE, status=2), 2
     )
-    assert "another user's" in only_line(node.preheat("job", job["id"], uid=61003, status=2), 2)
+    assert "another user" in only_line(node.preheat("job", job["id"], uid=61003, status=2), 2)
     assert node.json("cache", "list", uid=61003)["caches"] == []
     assert node.json("job", job["id"], uid=BOB)["nodes"][0]["uid"] == ALICE
     assert node.json("bench", "reduce", "--elements", 10, uid=BOB)["verified"]

@@ -24,6 +24,7 @@ from harness import (
     descendants,
     need,
     only_line,
+    slurm_job,
     wait_for,
 )
 
@@ -270,7 +271,7 @@ def test_users_reach_only_their_own(make_node, munged, preheat):
 
     assert (listed(ALICE), listed(BOB), listed(0)) == ({ALICE}, {ALICE, 61003}, {ALICE, 61003})
     assert "1 miss" in preheat("job", own["id"], *hosts, uid=ALICE).stdout
-    assert "another user's" in preheat("job", others["id"], *hosts, uid=ALICE, status=2).stdout
+    assert "another user" in preheat("job", others["id"], *hosts, uid=ALICE, status=2).stdout
     for words in ["check"], ["check", "--reset-baseline"], ["cache", "clear", "--user", 61003]:
         assert "only root and the operators" in preheat(*words, *hosts, uid=ALICE, status=2).stdout
     assert "Cleared" in preheat("cache", "clear", "--user", 61003, *hosts, uid=BOB).stdout
@@ -325,3 +326,24 @@ def test_more_endpoints_than_the_fanout():
     script = [sys.executable, REPOSITORY / "tests/time_fleet_status.py", "--runs", "1"]
     run = json.loads(subprocess.check_output([*script, "--endpoints", "150"], timeout=120))
     assert (run["answered"], run["named_the_dead"], run["status"]) == (140, True, 3)
+
+
+@pytest.mark.root
+def test_jobs_on_many_nodes_are_listed_once_and_for_their_users(trio, preheat):
+    nodes, hosts = trio()
+    for node, number, uid in (nodes[0], 7, ALICE), (nodes[1], 7, ALICE), (nodes[1], 8, BOB):
+        node.preheat("disable", "checks")
+        for hook in "prolog", "epilog":
+            node.preheat("hook", hook, env=slurm_job(number, uid))
+
+    def listed(**options):
+        report = json.loads(preheat("jobs", *hosts, "--json", **options).stdout)
+        return {job["id"]: job["nodes"] for job in report["jobs"]}
+
+    alices = {"7": ["127.0.0.1", "127.0.0.2"]}
+    assert listed() == alices | {"8": ["127.0.0.2"]}
+    assert listed(uid=ALICE) == alices
+    nodes[2].stop()
+    lines = preheat("jobs", *hosts, status=3).stdout.splitlines()
+    assert lines[0].startswith("No response from 127.0.0.3")
+    assert lines[-1].startswith("2 jobs in the last 24.0 h on the nodes that responded")

@@ -43,6 +43,7 @@ def test_every_method_refuses_what_is_anothers_or_is_open_to_all(node):
             "ResetBaseline": [b""],
             "RunBenchmark": [b""],
             "GetJob": jobs,
+            "ListJobs": [field(2, BOB)],
             "FinishJob": [*jobs, field(1, b"8")],  # Even her own: Slurm says when that is over.
             "StartSlurmJob": [field(1, field(1, b"7") + field(2, ALICE))],
             "CheckSlurmNode": [b""],

@@ -43,7 +43,8 @@ Agent::Agent(internal::AgentSetup setup, Send send, WorkerSpawner* spawner)
       send_(std::move(send)),
       state_(setup_, barrier_),
       loop_([this](const std::exception& error) { send_error(0, error); }),
-      reporter_(loop_, [this] { report(); }) {
+      reporter_(loop_, [this] { report(); }),
+      saving_watch_(loop_, state_, [this](const std::exception& error) { send_error(0, error); }) {
   for (const auto& id : setup_.running_jobs()) barrier_.add_running(id);
   const auto on_error = [this](const std::exception& error) { send_error(0, error); };
   if (!setup_.gpu_files().empty()) gpu_watch_.emplace(loop_, state_, on_error);
@@ -158,10 +159,8 @@ void Agent::handle(const AgentRequest& request) {
 
 void Agent::dispatch(const AgentRequest& request, AgentReply& reply) {
   switch (request.command_case()) {
-    case AgentRequest::kDescribeJob:
-      *reply.mutable_job() = describe_job(request.describe_job());
-      break;
-    case AgentRequest::kFinishJob: *reply.mutable_job() = finish_job(request.finish_job()); break;
+    case AgentRequest::kDescribeJob: describe_job(request.describe_job(), reply); break;
+    case AgentRequest::kFinishJob: finish_job(request.finish_job(), reply); break;
     case AgentRequest::kPrune:
       report_trim(trim_cache(state_, request.prune().unused_seconds()), reply);
       break;
@@ -203,10 +202,11 @@ void Agent::release_job(const std::string& id, bool restored) {
   job->activity.set_restore_late(!restored);
   job->tools_with_new_driver = tools_with_new_driver(
       state_, sharing_ ? sharing_->tools_of_other_drivers() : std::set<std::string>());
+  saving_watch_.start_job(id, job->started_at.value_or(Clock::now()));
   if (gpu_watch_) gpu_watch_->start();
 }
 
-v1::JobActivity Agent::describe_job(const std::string& id) {
+void Agent::describe_job(const std::string& id, AgentReply& reply) {
   const auto& watcher = state_.cache.watcher();
   if (watcher.has_blind_spots()) state_.cache.rescan();
   state_.catch_up();
@@ -216,21 +216,23 @@ v1::JobActivity Agent::describe_job(const std::string& id) {
     job->activity.set_counts_incomplete(true);
   }
   const auto notes = read_notes(state_.cache.root() / notes_file(job->platform, id));
-  auto activity = report_job(*job, state_.cache.ledger().counts_of(id), usage(), notes,
-                             state_.tool_set.tools());
-  state_.isolation.describe_job(id, activity);
-  return activity;
+  *reply.mutable_job() = report_job(*job, state_.cache.ledger().counts_of(id), usage(), notes,
+                                    state_.tool_set.tools());
+  saving_watch_.describe(id, *reply.mutable_job());
+  reply.set_job_name(noted_job_name(notes));
+  state_.isolation.describe_job(id, *reply.mutable_job());
 }
 
-v1::JobActivity Agent::finish_job(const std::string& id) {
+void Agent::finish_job(const std::string& id, AgentReply& reply) {
   barrier_.remove(id);
   state_.isolation.flush_job(id);
-  auto activity = describe_job(id);
+  saving_watch_.settle(id);
+  describe_job(id, reply);
+  saving_watch_.remove_job(id);
   state_.cache.ledger().end_job(id, eviction_time(), state_.activity);
   state_.isolation.end_job(id);
   state_.cache.remove_tree(job_directory(state_.jobs.find(id)->platform, id));
   state_.jobs.remove(id);
-  return activity;
 }
 
 void Agent::clear(AgentReply reply, const std::optional<std::string>& tool) {

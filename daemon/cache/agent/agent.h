@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "daemon/cache/agent/gpu_watch.h"
+#include "daemon/cache/agent/saving_watch.h"
 #include "daemon/cache/agent/sharing.h"
 
 namespace preheat::daemon::cache {
@@ -38,8 +39,8 @@ class Agent {
 
   void start_job(const internal::AgentRequest::StartJob& request);
   void release_job(const std::string& id, bool restored);
-  [[nodiscard]] v1::JobActivity describe_job(const std::string& id);
-  [[nodiscard]] v1::JobActivity finish_job(const std::string& id);
+  void describe_job(const std::string& id, internal::AgentReply& reply);
+  void finish_job(const std::string& id, internal::AgentReply& reply);
   void clear(internal::AgentReply reply, const std::optional<std::string>& tool);
   void sync(internal::AgentReply reply, std::string error_prefix);
 
@@ -59,6 +60,7 @@ class Agent {
   AgentState state_;
   EventLoop loop_;
   Timer reporter_;
+  SavingWatch saving_watch_;
   std::optional<GpuWatch> gpu_watch_;
   std::optional<Sharing> sharing_;
   /// Why the caches could not be loaded. Jobs then run without counts.

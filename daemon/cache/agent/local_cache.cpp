@@ -148,6 +148,7 @@ bool LocalCache::apply(const TreeWatcher::Changes& changes, bool by_jobs) {
     has_new_content |= ledger_.note_shape(key, shape, written, now);
   }
   for (const auto key : read) ledger_.note_read(key, now);
+  if (by_jobs && on_use) on_use(changes);
   return has_new_content;
 }
 

@@ -2,6 +2,7 @@
 /// entries.
 #pragma once
 
+#include <functional>
 #include <set>
 #include <string>
 #include <vector>
@@ -35,6 +36,9 @@ class LocalCache {
   };
 
   LocalCache(fs::path root, ToolSet& tool_set);
+
+  /// Gets what jobs have done to the files, once the ledger knows of it.
+  std::function<void(const TreeWatcher::Changes&)> on_use;
 
   /// Reads the ledger and walks the tree. What changed meanwhile is attributed to `running_jobs`.
   /// Throws for the ledger of a newer release; a damaged one is replaced.

@@ -164,6 +164,13 @@ bool Ledger::note_shape(const std::string& key, const EntryShape& shape, bool wr
   return true;
 }
 
+void Ledger::note_cost(std::string_view key, const std::optional<v1::CompileCost>& cost) {
+  const auto record = records_.find(key);
+  if (record == records_.end()) return;
+  record->second.entry.clear_cost();
+  if (cost) *record->second.entry.mutable_cost() = *cost;
+}
+
 void Ledger::note_evicted(const std::string& key) {
   remember(digest(key), *header_.mutable_evicted_keys(), evicted_);
 }
@@ -245,6 +252,7 @@ void Ledger::note_restored(const v1::PackedEntry& stored) {
   auto& entry = found->second.entry;
   entry.set_changed(false);
   set_version(entry, stored);
+  note_cost(stored.key(), stored.has_cost() ? std::optional(stored.cost()) : std::nullopt);
   entry.set_arrived_at(entry.used_at());
   entry.set_used_at(std::min(std::max<std::int64_t>(stored.used_at(), 1), entry.arrived_at()));
   entry.set_cause(v1::ToolUse::FIRST_TIME);

@@ -83,6 +83,8 @@ class Ledger {
   /// `written` is false for a loss of files, and for the agent's own changes. Says whether the
   /// content is new.
   bool note_shape(const std::string& key, const EntryShape& shape, bool written, std::int64_t now);
+  /// What the entry took to compile, or nothing when that is not known.
+  void note_cost(std::string_view key, const std::optional<v1::CompileCost>& cost);
   void note_evicted(const std::string& key);
   /// `reason` is empty for an entry that is safe for any rank.
   void note_screened(const std::string& key, const std::string& reason);

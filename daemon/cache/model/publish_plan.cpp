@@ -48,6 +48,7 @@ std::vector<std::string> plan_publishing(const Catalog* catalog, const Ledger& l
 bool assign_version(v1::PackedEntry& packed, const v1::LedgerEntry& local,
                     const v1::PackedEntry* stored, std::uint32_t deleted_below) {
   packed.set_used_at(local.used_at());
+  if (local.has_cost()) *packed.mutable_cost() = local.cost();
   if (stored != nullptr && stored->content_digest() == packed.content_digest()) {
     packed.set_revision(stored->revision());
     return false;

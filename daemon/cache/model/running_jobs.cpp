@@ -60,6 +60,14 @@ void RunningJobs::note_restored(std::uint64_t entries) {
   }
 }
 
+std::string noted_job_name(std::string_view notes) {
+  constexpr std::string_view start = "NAME ";
+  for (const auto line : split(notes, "\n")) {
+    if (line.starts_with(start)) return printable(line.substr(start.size()));
+  }
+  return "";
+}
+
 v1::JobActivity report_job(const RunningJob& job, const Ledger::Counts& counts,
                            const v1::CacheUsage& usage, std::string_view notes,
                            const std::map<std::string, ToolRules, std::less<>>& tools) {

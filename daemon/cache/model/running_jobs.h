@@ -40,6 +40,9 @@ class RunningJobs {
   std::map<std::string, RunningJob> jobs_;
 };
 
+/// From the first "NAME ..." line of a job's notes file. Empty when there is none.
+[[nodiscard]] std::string noted_job_name(std::string_view notes);
+
 /// Puts a job's report together. `notes` is the content of its notes file.
 [[nodiscard]] v1::JobActivity report_job(
     const RunningJob& job, const Ledger::Counts& counts, const v1::CacheUsage& usage,

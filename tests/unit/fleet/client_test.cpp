@@ -2,6 +2,7 @@
 
 #include "client/fleet/folding.h"
 #include "client/fleet/history_digest.h"
+#include "client/fleet/job_list.h"
 #include "client/fleet/multi_node_launch.h"
 
 namespace preheat::client {
@@ -75,6 +76,27 @@ TEST(SrunLaunch, TakesAnAllocationOfItsOwnWithARankForEachGpu) {
   request.set_benchmark(v1::LINKS);
   EXPECT_THAT(srun_launch(request, {.hosts = {"gpu1", "gpu2"}}, two_nodes(), {}).arguments,
               AllOf(Contains("--ntasks=2"), Not(Contains(HasSubstr("gres")))));
+}
+
+TEST(JobList, AJobOnSeveralNodesSavesTheLeastTimeAndAllTheGpuTime) {
+  JobCollector collector;
+  for (const auto& [node, seconds] : {std::pair{"n2", 30.0}, {"n1", 20.0}, {"n3", 0.0}}) {
+    v1::ListJobsResponse response;
+    auto& job = *response.add_jobs();
+    job.set_id("7");
+    if (seconds > 0) {
+      job.mutable_estimated_saving()->set_seconds(seconds);
+      job.mutable_estimated_saving()->set_gpu_seconds(8 * seconds);
+    }
+    response.set_truncated(seconds == 0);
+    collector.add(node, response);
+  }
+  const auto list = collector.list({});
+  ASSERT_EQ(list.jobs_size(), 1);
+  EXPECT_EQ(list.total().estimated_saving().seconds(), 20);
+  EXPECT_EQ(list.total().estimated_saving().gpu_seconds(), 400);
+  ASSERT_EQ(list.truncated_nodes_size(), 1);
+  EXPECT_EQ(list.truncated_nodes(0), "n3");
 }
 
 }  // namespace
