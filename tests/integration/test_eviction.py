@@ -181,3 +181,19 @@ def test_the_choice_among_real_mounts_is_explained_and_kept(make_node, workspace
         ]
         assert "holds the caches already" in again["/mnt/late"]["reason"]
         node.stop()
+
+
+def test_status_names_the_entries_that_cannot_be_restored(make_peer):
+    lockstep = (
+        '[tools.steps]\ndirectories = { STEPS = "" }\nentry = "(.+)"\nshare = true\nlockstep = true'
+    )
+    roomy, tight = make_peer(lockstep), make_peer(f'[cache]\nmax_size_per_user = "1M"\n{lockstep}')
+    write(tight, "old", "850K")
+    with tight.running_job():
+        roomy.shell_job(
+            "cd $NOTES; echo x > small; head -c 500K /dev/zero > big; echo x > $STEPS/a"
+        )
+        roomy.preheat("cache", "sync")
+        assert tight.shell_job("ls $NOTES")["stdout"].split() == ["old", "small"]
+        assert "1 entry in the shared store cannot arrive while a job runs" in tight.problems()
+        assert "1 entry in the shared store did not fit" in tight.problems()

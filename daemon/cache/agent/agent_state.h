@@ -44,6 +44,9 @@ struct AgentState {
   JumpLog clock;
   /// From the last listing of the shared store. Null before the first.
   std::shared_ptr<const Catalog> catalog;
+  /// What the last restore left in the store; see CacheUsage.
+  std::uint64_t entries_waiting_for_idle = 0;
+  std::uint64_t entries_without_room = 0;
   /// What the daemon has not been told yet.
   internal::CacheActivity activity;
 };

@@ -29,7 +29,7 @@ class Restoration {
         threads_(size == SizeClass::small ? parallel_fetches : parallel_large_fetches),
         stage_(std::make_shared<Stage>(context.setup.directory())),
         moved_(moved),
-        deferred_(plan.defers),
+        deferred_(plan.deferred > 0),
         group_(std::move(plan.group)) {}
 
   void run() {
@@ -177,8 +177,15 @@ RestorePlan restore_plan(AgentState& state, const Catalog& catalog, WaitingEntri
     return stored == nullptr || version_of(*stored) != version_of(*each.second.entry) ||
            !supersedes(*stored, ledger.find(each.first));
   });
-  const auto room = minus(scaled(state.allowance, restore_target), state.cache.watcher().used());
-  return plan_restore(catalog, ledger, state.tool_set, room, state.barrier.jobs_running());
+  const auto room_below = [&](double part) {
+    return minus(scaled(state.allowance, part), state.cache.watcher().used());
+  };
+  const auto room = room_below(restore_target);
+  auto plan = plan_restore(catalog, ledger, state.tool_set, room, state.barrier.jobs_running(),
+                           minus(room_below(hot_restore_target), room));
+  state.entries_waiting_for_idle = plan.deferred;
+  state.entries_without_room = plan.without_room;
+  return plan;
 }
 
 }  // namespace
@@ -191,7 +198,7 @@ Restored restore_entries(const TransferContext& context, SizeClass size, Transfe
         [&](AgentState& state) { return restore_plan(state, *catalog, context.waiting); });
     has_large = size == SizeClass::small && !plan.large_packs.empty();
     if ((size == SizeClass::small ? plan.packs : plan.large_packs).empty())
-      return {!plan.defers, has_large};
+      return {plan.deferred == 0, has_large};
     Restoration restoration(context, catalog, std::move(plan), size, moved);
     restoration.run();
     if (!restoration.missed_a_pack()) return {!restoration.deferred(), has_large};

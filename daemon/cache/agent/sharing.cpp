@@ -249,6 +249,9 @@ void Sharing::describe(v1::CacheUsage& usage) const {
                          large_publisher_.busy || abandoned_children().still_stuck > 0);
   usage.set_store_hung(hung_until_ != Deadline());
   usage.set_store_problem(store_problem_);
+  usage.set_entries_waiting_for_idle(
+      std::max<std::uint64_t>(state_.entries_waiting_for_idle, waiting_.size()));
+  usage.set_entries_without_room(state_.entries_without_room);
 }
 
 std::set<std::string> Sharing::tools_of_other_drivers() const {

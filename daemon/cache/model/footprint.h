@@ -41,5 +41,7 @@ namespace preheat::daemon::cache {
 constexpr double eviction_target = 0.9;
 /// Restoring stops at this part of a limit, so that it never brings back what was just evicted.
 constexpr double restore_target = 0.8;
+/// Or at this part, for entries that are newer than some that the node has.
+constexpr double hot_restore_target = 0.95;
 
 }  // namespace preheat::daemon::cache

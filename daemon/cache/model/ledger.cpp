@@ -175,6 +175,8 @@ void Ledger::note_evicted(const std::string& key) {
   remember(digest(key), *header_.mutable_evicted_keys(), evicted_);
 }
 
+bool Ledger::has_evicted(std::string_view key) const { return evicted_.contains(digest(key)); }
+
 void Ledger::note_screened(const std::string& key, const std::string& reason) {
   const auto found = records_.find(key);
   if (found == records_.end()) return;

@@ -86,6 +86,7 @@ class Ledger {
   /// What the entry took to compile, or nothing when that is not known.
   void note_cost(std::string_view key, const std::optional<v1::CompileCost>& cost);
   void note_evicted(const std::string& key);
+  [[nodiscard]] bool has_evicted(std::string_view key) const;
   /// `reason` is empty for an entry that is safe for any rank.
   void note_screened(const std::string& key, const std::string& reason);
   /// The store's entry was fetched and is bound to a rank, so it is not worth fetching again.

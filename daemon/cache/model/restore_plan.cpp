@@ -25,6 +25,14 @@ bool fits_its_tool(const v1::PackedEntry& entry, const ToolSet& tool_set) {
   });
 }
 
+std::int64_t oldest_use_in(const Ledger& ledger) {
+  std::int64_t oldest = INT64_MAX;
+  for (const auto& [key, record] : ledger.records()) {
+    if (record.shape.content_files > 0) oldest = std::min(oldest, record.entry.used_at());
+  }
+  return oldest;
+}
+
 }  // namespace
 
 bool supersedes(const v1::PackedEntry& stored, const Record* local) {
@@ -56,8 +64,12 @@ const v1::PackedFile* find_numba_index(const v1::PackedEntry& stored, const Tool
 }
 
 RestorePlan plan_restore(const Catalog& catalog, const Ledger& ledger, const ToolSet& tool_set,
-                         v1::Footprint room, bool jobs_running) {
+                         v1::Footprint room, bool jobs_running, v1::Footprint spare_room) {
   RestorePlan plan;
+  const auto oldest_use = oldest_use_in(ledger);
+  const auto is_hot = [&](const Catalog::StoredEntry& stored) {
+    return stored.entry().used_at() > oldest_use && !ledger.has_evicted(stored.entry().key());
+  };
   std::vector<Catalog::StoredEntry> wanted;
   for (const auto& [key, stored] : catalog.winners()) {
     if (stored.entry().tombstone() || ledger.deletions().bars(stored.entry())) continue;
@@ -65,10 +77,14 @@ RestorePlan plan_restore(const Catalog& catalog, const Ledger& ledger, const Too
     if (!supersedes(stored.entry(), local) || !tool_set.is_current(key)) continue;
     if (ledger.has_refused(stored.entry())) continue;
     const auto& tool = *tool_set.locate(key).tool;
-    if (!tool.row().share() || exceeds(room_for(stored.entry()), room)) continue;
+    if (!tool.row().share()) continue;
+    if (exceeds(room_for(stored.entry()), is_hot(stored) ? plus(room, spare_room) : room)) {
+      plan.without_room += is_hot(stored) ? 1 : 0;
+      continue;
+    }
     const bool must_wait = jobs_running && !can_arrive_late(stored.entry(), tool, local);
     if (must_wait && (local != nullptr || find_numba_index(stored.entry(), tool_set) == nullptr)) {
-      plan.defers = plan.defers || local == nullptr;
+      plan.deferred += local == nullptr ? 1 : 0;
     } else if (fits_its_tool(stored.entry(), tool_set)) {
       wanted.push_back(stored);
     }
@@ -79,9 +95,13 @@ RestorePlan plan_restore(const Catalog& catalog, const Ledger& ledger, const Too
   });
   std::erase_if(wanted, [&](const Catalog::StoredEntry& stored) {
     const auto needed = room_for(stored.entry());
-    const bool fits = !exceeds(needed, room);
-    if (fits) room = minus(room, needed);
-    return !fits;
+    if (exceeds(needed, is_hot(stored) ? plus(room, spare_room) : room)) {
+      plan.without_room += is_hot(stored) ? 1 : 0;
+      return true;
+    }
+    spare_room = minus(spare_room, minus(needed, room));
+    room = minus(room, needed);
+    return false;
   });
   const auto others = std::ranges::stable_partition(wanted, [&](const auto& stored) {
     return arrives_together(*tool_set.locate(stored.entry().key()).tool);

@@ -32,13 +32,17 @@ struct RestorePlan {
   std::vector<Selection> large_packs;
   /// The entries, in both, that arrive together.
   std::vector<const v1::PackedEntry*> group;
-  /// Something is wanted that has to wait until no job is running.
-  bool defers = false;
+  /// New entries that have to wait until no job is running.
+  std::uint64_t deferred = 0;
+  /// Entries that do not fit, though they were used later than something that the node has.
+  std::uint64_t without_room = 0;
 };
 
-/// The most recently used entries that the node lacks, as far as they fit in `room`.
+/// The most recently used entries that the node lacks, as far as they fit in `room`. Those that
+/// were used later than the node's oldest entry may take `spare_room` too, so that a cache that has
+/// once been full still gets new entries.
 [[nodiscard]] RestorePlan plan_restore(const Catalog& catalog, const Ledger& ledger,
                                        const ToolSet& tool_set, v1::Footprint room,
-                                       bool jobs_running);
+                                       bool jobs_running, v1::Footprint spare_room = {});
 
 }  // namespace preheat::daemon::cache

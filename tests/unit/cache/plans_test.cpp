@@ -63,7 +63,7 @@ class Plans : public testing::Test {
                                       std::uint64_t room = mebibyte) {
     const Catalog catalog("p", {}, packs);
     const auto plan = plan_restore(catalog, ledger, tools, footprint(room, 99), jobs_running);
-    defers = plan.defers;
+    defers = plan.deferred > 0;
     std::vector<std::string> keys;
     for (const auto& [pack, entries] : plan.packs) {
       for (const int index : entries) keys.push_back(pack->manifest.entries(index).key());
@@ -102,6 +102,18 @@ TEST_F(Plans, EntriesThatAreCheapToMissGetOnlyTheRoomThatIsLeft) {
   const Catalog::Packs packs{pack_of({entry_of("p/last/hot", 1, 3), entry_of("p/last/warm", 1, 2)}),
                              pack_of({entry_of("p/t/cold", 1, 1)})};
   EXPECT_THAT(to_restore(packs, false, 8192), ElementsAre("p/t/cold", "p/last/hot"));
+}
+
+TEST_F(Plans, AFullCacheStillGetsEntriesThatAreNewerThanItsOwn) {
+  write("p/t/local", 5);
+  ledger.note_evicted("p/t/evicted");
+  const Catalog catalog("p", {},
+                        {pack_of({entry_of("p/t/older", 1, 4), entry_of("p/t/newer", 1, 6),
+                                  entry_of("p/t/newest", 1, 7), entry_of("p/t/evicted", 1, 8)})});
+  const auto plan = plan_restore(catalog, ledger, tools, {}, true, footprint(4096, 9));
+  ASSERT_EQ(plan.packs.size(), 1U);
+  EXPECT_THAT(plan.packs[0].entries, ElementsAre(2));
+  EXPECT_EQ(plan.without_room, 1U);
 }
 
 TEST_F(Plans, UnderARunningJobOnlyNewEntriesArriveAndNoneInLockstep) {
