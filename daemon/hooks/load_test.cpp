@@ -34,19 +34,24 @@ LoadNeed load_need(const v1::Verdict& verdict, const google::protobuf::Timestamp
   return remembers_slowness ? LoadNeed::to_clear_fault : LoadNeed::none;
 }
 
+v1::Verdict LoadTest::take_result() {
+  auto verdict = load_.get();
+  next_unasked_load_ = every_gpu_passed(verdict) ? Deadline::min() : after(1h);
+  return verdict;
+}
+
 void LoadTest::apply(LoadNeed need, Deadline deadline, v1::CheckSlurmNodeResponse& response) {
   const std::unique_lock lock(mutex_, std::try_to_lock);
   if (!lock) return;  // Another call is waiting for the load.
   if (load_.valid() && load_.wait_for(0s) == std::future_status::ready) {
     // It ended after an earlier call had returned, and the response's verdict is newer.
-    if (every_gpu_passed(load_.get()) && every_gpu_passed(response.verdict())) {
+    if (every_gpu_passed(take_result()) && every_gpu_passed(response.verdict())) {
       return response.set_passed_load(true);
     }
   }
   if (!load_.valid()) {
     if (need == LoadNeed::none) return;
     if (need == LoadNeed::to_clear_fault && Clock::now() < next_unasked_load_) return;
-    next_unasked_load_ = after(1h);
     log_info("a GPU was slow, so the idle GPUs are put under a sustained load");
     load_ = std::async(std::launch::async, [this] {
       return health_.check(
@@ -54,7 +59,7 @@ void LoadTest::apply(LoadNeed need, Deadline deadline, v1::CheckSlurmNodeRespons
     });
   }
   if (load_.wait_until(deadline) != std::future_status::ready) return;
-  *response.mutable_verdict() = load_.get();
+  *response.mutable_verdict() = take_result();
   response.set_passed_load(every_gpu_passed(response.verdict()));
 }
 

@@ -36,10 +36,13 @@ class LoadTest {
   void apply(LoadNeed need, Deadline deadline, v1::CheckSlurmNodeResponse& response);
 
  private:
+  [[nodiscard]] v1::Verdict take_result();
+
   health::Health& health_;
   std::atomic<bool> stopping_ = false;
   std::mutex mutex_;
-  /// A node that is in service, or that waits for an operator, is loaded once an hour at most.
+  /// A node that is in service, or that waits for an operator, rests for an hour after a failed
+  /// load.
   Deadline next_unasked_load_ = Deadline::min();
   /// Until its result has been given out.
   std::future<v1::Verdict> load_;
