@@ -1,4 +1,5 @@
 // The devices: a card for each that failed its check, and the list of them all.
+#include <array>
 #include <map>
 #include <tuple>
 
@@ -195,25 +196,39 @@ std::string describe_gpus(const v1::NodeStatus& node) {
   return pieces.empty() ? "none" : join(pieces, "; ");
 }
 
-/// The rarest first: the node with an old driver or a GPU too few.
+/// Only ports that have been up get a finding.
+std::string describe_ports(const v1::NodeStatus& node) {
+  int ports = 0;
+  int passed = 0;
+  for (const auto& finding : node.verdict().findings()) {
+    if (finding.component().kind() != v1::Component::PORT) continue;
+    ++ports;
+    if (finding.outcome() == v1::PASS) ++passed;
+  }
+  return ports == 0 ? "none seen" : fmt::format("{} of {} pass", passed, ports);
+}
+
+/// The rarest first: the node with an old driver, or a GPU or a port too few.
 Html kinds_of_node(const v1::Report& report) {
-  std::map<std::pair<std::string, std::string>, std::vector<std::string>> kinds;
+  std::map<std::array<std::string, 3>, std::vector<std::string>> kinds;
   for (const auto& node : report.nodes()) {
     const auto& cpu = node.status().cpu();
     kinds[{describe_gpus(node.status()),
            cpu.compute_units() == 0
                ? or_unknown(cpu.model())
-               : fmt::format("{}, {}", cpu.model(), counted(cpu.compute_units(), "core"))}]
+               : fmt::format("{}, {}", cpu.model(), counted(cpu.compute_units(), "core")),
+           describe_ports(node.status())}]
         .push_back(node.status().name());
   }
   std::multimap<std::size_t, Html> by_count;
   for (const auto& [kind, nodes] : kinds) {
-    by_count.emplace(nodes.size(), Html("<tr><td class=hosts>{}</td><td>{}</td><td>{}</td></tr>\n",
-                                        host_list(nodes), kind.first, kind.second));
+    by_count.emplace(nodes.size(), Html("<tr><td class=hosts>{}</td><td>{}</td><td>{}</td>"
+                                        "<td class=tight>{}</td></tr>\n",
+                                        host_list(nodes), kind[0], kind[1], kind[2]));
   }
   Html rows;
   for (const auto& [count, row] : by_count) rows += row;
-  return table({"Nodes", "GPUs", "CPU"}, rows);
+  return table({"Nodes", "GPUs", "CPU", "Network ports"}, rows);
 }
 
 }  // namespace

@@ -41,6 +41,8 @@ v1::Report full_report(int nodes) {
   }
   auto& first = *report.mutable_nodes(0);
   fail_gpu(first, 3, v1::SLOW).add_causes("the power brake is on");
+  first.mutable_status()->mutable_verdict()->mutable_findings(3)->add_faults();
+  first.mutable_status()->mutable_drain_history()->add_drains();
   add_slow_link(*first.mutable_results(3), "gpu000", "gpu002");
   first.mutable_results(1)->add_stragglers();
   first.mutable_status()->add_problems("");
@@ -120,6 +122,23 @@ TEST(Page, AFailedGpuIsIdentifiedForItsVendor) {
                            "the power brake is on"}) {
     EXPECT_THAT(card, HasSubstr(fact));
   }
+}
+
+TEST(Page, FaultsAndDrainsComeWithWhatToDo) {
+  v1::Report report;
+  auto& fault = *fail_gpu(add_node(report, "n1"), 0, v1::FAULTY).add_faults();
+  fault.set_cause(v1::Fault::GPU_MEMORY);
+  fault.set_next_step(v1::Fault::RESET_GPU);
+  fault.set_serial("1654");
+  auto& drain = *add_node(report, "n2").mutable_status()->mutable_drain_history()->add_drains();
+  drain.set_reason("preheat (resume by hand): gpu_hang: GPU 0 hung");
+  drain.set_resume_by_hand(true);
+  const auto page = page_of(report);
+  EXPECT_THAT(page, HasSubstr("1 node with a fault, 1 drained"));
+  EXPECT_THAT(page, ContainsRegex("<b>n1</b>[^\n]*gpu_memory[^\n]*reset the GPU[^\n]*1654"));
+  EXPECT_THAT(page, ContainsRegex("<b>n2</b>[^\n]*resume by hand[^\n]*>gpu_hang: GPU 0 hung"));
+  report.mutable_nodes()->DeleteSubrange(0, 1);
+  EXPECT_THAT(page_of(report), HasSubstr("<p class='banner note'>1 node drained</p>"));
 }
 
 TEST(Page, WhatIsAbsentComesWithItsCommand) {
