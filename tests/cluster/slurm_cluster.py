@@ -12,7 +12,7 @@ import signal
 import subprocess
 from pathlib import Path
 
-from fake_gpus import FakeGpus, nvml_text
+from fake_gpus import FakeGpus, KernelLog, nvml_text
 from harness import ALICE, BOB, REPOSITORY, all_gone, parents, plain_environment, wait_for
 
 USERS = {"alice": ALICE, "bob": BOB}
@@ -91,13 +91,14 @@ class Cluster:
     def __init__(self, directory, nodes=4, slurm_lines=""):
         self.directory, self.slurm_lines = Path(directory), slurm_lines
         self.nodes = [f"n{number}" for number in range(1, nodes + 1)]
-        self.gpus, self.daemons = {}, {}
+        self.gpus, self.daemons, self.kernel_logs = {}, {}, {}
 
     def up(self, installation, config=""):
         """`config` goes into each node's preheat.toml, after the top-level keys."""
         self.write_shared_files(installation)
         for host in ["ctl", *self.nodes]:
             self.start_host(host)
+            self.kernel_logs[host] = KernelLog(self.directory / host / "kmsg")
             self.configure(host, config)
         munge = self.directory / "munge"
         self.on(
@@ -222,7 +223,7 @@ class Cluster:
         """Takes effect when the host's daemon is next started."""
         text = PREHEAT_TOML.format(host=self.directory / host, more=config)
         if "kernel_log" not in text:
-            text = f'kernel_log = "off"\n{text}'
+            text = f'kernel_log = "{self.kernel_logs[host].file}"\n{text}'
         (self.directory / host / "preheat.toml").write_text(text)
 
     def command(self, host, *words, user="root", env=None):

@@ -1,7 +1,8 @@
 """The dashboards, the alerts and the list of metrics, against a cluster that has worked and failed.
 
-n1 and n2 run jobs, n2 has a slow GPU and a user whose store fails, n3 computes a wrong answer, and
-nothing answers for `gone`. More nodes are made up by scraping those four under other names.
+n1 and n2 run jobs, n2 has a slow GPU and a user whose store fails, n3 has errors of every kind and
+is drained for a wrong answer, and nothing answers for `gone`. More nodes are made up by scraping
+those four under other names.
 """
 
 import os
@@ -11,6 +12,7 @@ import time
 import pytest
 
 from cluster.prometheus import scraping
+from fake_gpus import Ports
 from harness import NOTES_TOOL, wait_for
 from monitoring.shipped import (
     DASHBOARDS,
@@ -18,14 +20,22 @@ from monitoring.shipped import (
     differences,
     line_of,
     listed_metrics,
-    panels,
     scraped_metrics,
 )
 
-CONFIG = f'[check]\ntimeout = "60s"\n{NOTES_TOOL}'
+CONFIG = f"""
+[check]
+timeout = "60s"
+deep_load = "100ms"
+boot_grace = "0"
+[drain]
+enabled = true
+{NOTES_TOOL}
+"""
 NODES, INTERVAL = (1000, "15s") if os.environ.get("PREHEAT_FULL") else (28, "1s")
 MOST_SERIES = 20
 PATIENCE = 120
+LINKED = "nvlinks=4 fabric=3 recovery=0"
 
 # A job that opens a GPU's file, in a /dev of its own.
 GPU_JOB = """
@@ -81,11 +91,50 @@ def run_benchmarks(cluster, installation):
         bench(node, "reduce", "--elements", 100000, "--ranks", 1)
 
 
+def equip_n3(cluster):
+    """With ports, NVLinks and an AMD GPU beside the others. Returns the ports."""
+    sysfs = cluster.directory / "n3/sys"
+    properties = "simd_count 416\nunique_id 77\nlocation_id 768\ndrm_render_minor 129\n"
+    for name, text in {
+        "class/kfd/kfd/topology/nodes/2/properties": properties,
+        "class/kfd/kfd/topology/nodes/2/gpu_id": "4242\n",
+        "module/amdgpu/version": "6.10.5\n",
+        "bus/pci/devices/0000:03:00.0/ras/xgmi_wafl_err_count": "ue: 0\nce: 0\n",
+    }.items():
+        (sysfs / name).parent.mkdir(parents=True, exist_ok=True)
+        (sysfs / name).write_text(text)
+    ports = Ports(sysfs)
+    config = CONFIG.replace(
+        "[check]", '[check]\nlisten_interval = "1s"\ngres_gpus = "GPU-fake-0, GPU-fake-1"'
+    )
+    cluster.configure("n3", f'sysfs = "{sysfs}"\n{config}')
+    cluster.set_nvml("n3", gpu1=LINKED)
+    cluster.stop_daemon("n3")
+    cluster.start_daemon("n3")
+    wait_for(lambda: "preheat_port_errors_total" in scrape(cluster, "n3"), PATIENCE)
+    return ports
+
+
+def cause_errors(cluster, ports):
+    """None of them is a fault."""
+    cluster.on("ctl", "srun", "-w", "n3", "--gres=gpu:1", "false", user="alice", status=1)
+    cluster.wait_until_idle()
+    errors = "nvlink_crc=3 corrected=7 remap_pending=1 throttles=128 brake_seconds=2"
+    cluster.set_nvml("n3", gpu1=f"{LINKED} {errors}")
+    ports.set(0, symbol_error=2)
+    cluster.kernel_logs["n3"].xid(0, 13)
+    cluster.kernel_logs["n3"].write(
+        "nvidia-nvswitch0: SXid (PCI:0000:05:00.0): 12028, Non-fatal, Link 32 egress error",
+        "amdgpu 0000:03:00.0: amdgpu: [gfxhub0] retry page fault (src_id:0 ring:0 vmid:3)",
+    )
+
+
 def run_checks(cluster):
     cluster.gpus["n2"].set(slow="1:50")
     cluster.gpus["n3"].set(fault="flipped_element")
     for node, status in ("n1", 0), ("n2", 1), ("n3", 1), ("n4", 0):
-        cluster.on(node, "preheat", "check", "--fresh", status=status)
+        cluster.on(node, "preheat", "check", "--deep" if node == "n1" else "--fresh", status=status)
+    assert "drain" in cluster.health_check("n3")[0]
 
 
 @pytest.fixture(scope="module")
@@ -97,11 +146,13 @@ def prometheus(cluster, installation):
         {"targets": [f"n{number % 4 + 1}"], "labels": labels | {"instance": f"copy{number}"}}
         for number in range(NODES - 5)
     ]
+    ports = equip_n3(cluster)
     with scraping(cluster, groups, INTERVAL) as server:
         run_benchmarks(cluster, installation)
         # A rate needs a sample from before the events.
         wait_for(lambda: len(server.now("up == 1")) == NODES - 1, PATIENCE)
         run_jobs(cluster)
+        cause_errors(cluster, ports)
         run_checks(cluster)
         yield server
 
@@ -157,9 +208,15 @@ def check_columns(table, results):
 def test_every_panel_shows_something_and_none_too_much(prometheus, name):
     values = wait_for(lambda: choose_variables(prometheus, DASHBOARDS[name]), PATIENCE)
     deadline = time.monotonic() + PATIENCE
-    for panel in panels(DASHBOARDS[name]):
-        has_alerts = name == "node" and "ALERTS" in panel["targets"][0]["expr"]
-        chosen = values | ({"node": "n3"} if has_alerts else {})
+    row = ""
+    for panel in DASHBOARDS[name]["panels"]:
+        if panel["type"] == "row":
+            row = panel["title"]
+            continue
+        shows_trouble = (
+            row.startswith(("Faults", "Errors")) or "ALERTS" in panel["targets"][0]["expr"]
+        )
+        chosen = values | ({"node": "n3"} if shows_trouble else {})
         while not all(results := results_of(prometheus, panel, chosen)):
             assert time.monotonic() < deadline, f"{panel['title']} is empty: {results}"
             time.sleep(0.2)
@@ -178,6 +235,9 @@ def test_real_faults_raise_their_alerts_and_a_healthy_node_none(prometheus):
     expected = {
         ("n2", "PreheatGpuSlow"),
         ("n3", "PreheatWrongAnswer"),
+        ("n3", "PreheatGpuThrottled"),
+        ("n3", "PreheatNodeDrained"),
+        ("n3", "PreheatCheckNotPassing"),  # Nothing can measure its AMD GPU.
         ("gone", "PreheatDaemonDown"),
     }
 
@@ -186,7 +246,10 @@ def test_real_faults_raise_their_alerts_and_a_healthy_node_none(prometheus):
         alerts = prometheus.now('ALERTS{instance=~"n.|gone", alertname!~".*(Link|Disk).*"}')
         return {(alert["instance"], alert["alertname"]) for alert in alerts}
 
-    wait_for(lambda: raised() == expected, PATIENCE)
+    deadline = time.monotonic() + PATIENCE
+    while (alerts := raised()) != expected:
+        assert time.monotonic() < deadline, alerts ^ expected
+        time.sleep(0.2)
     groups = prometheus.ask("rules")["groups"]
     assert [rule for group in groups for rule in group["rules"] if rule["health"] == "err"] == []
 
