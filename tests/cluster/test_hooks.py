@@ -168,6 +168,7 @@ def test_a_faulty_node_is_drained_and_the_job_runs_elsewhere(cluster):
     break_gpu(cluster, "n2", slow="1:40")
     job, _ = srun(cluster, "true", "-w", "n2", "--gres=gpu:2")
     assert record(cluster, "n2", job)["verdict"]["outcome"] == "SLOW"
+    assert "the cap on drained nodes" in cluster.on("n2", "preheat", "health", status=1).stdout
 
     health_check(cluster, "n1")
     assert cluster.states()["n1"][0] == "drain"
