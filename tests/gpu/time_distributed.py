@@ -46,7 +46,11 @@ class Mode:
         self.steps[kind].append(max(rank["step_seconds"] for rank in ranks))
         self.losses |= {rank["loss"] for rank in ranks}
         told = [line for job in jobs for line in job.stderr.splitlines() if "inductor:" in line]
-        print(f"{self.name}, {kind}: {self.steps[kind][-1]:.2f} s\n  " + "\n  ".join(told))
+        print(
+            f"{self.name}, {kind}: {self.steps[kind][-1]:.2f} s, losses {self.losses}",
+            *told,
+            sep="\n  ",
+        )
 
     def run_local(self):
         command = ["sh", "-ec", BOTH_RANKS, "sh", *self.command]
