@@ -279,7 +279,8 @@ def test_jobs_run_as_usual_without_the_daemon(cluster, how):
         else:
             cluster.start_daemon("n2")
         assert (
-            "did not answer" in record(cluster, "n2", meanwhile, finished=False)["unmanaged_reason"]
+            "did not respond"
+            in record(cluster, "n2", meanwhile, finished=False)["unmanaged_reason"]
         )
         assert cluster.json("n2", "check", "--fresh", status=3)["outcome"] == "BUSY"
     assert output_of(cluster, before).split() == ["started", "x"]

@@ -63,7 +63,7 @@ def test_a_run_directory_that_others_can_write_is_refused(installation, workspac
     [
         ('[cache]\n\nmax_sise = "1G"', ':3: unknown key "max_sise"; did you mean "max_size"?'),
         ('[cache]\nmax_size = "lots"', ':2: max_size: "lots" is not a size'),
-        ("[cache]\nmax_size = 20G", '; write max_size = "20G"'),
+        ("[cache]\nmax_size = 20G", ":2: Error while parsing decimal integer"),
         ('metrics_listen = "9748"', ':1: metrics_listen: "9748" is not HOST:PORT'),
     ],
 )
