@@ -125,7 +125,8 @@ def test_the_kernels_log_is_handed_in_and_stays_hidden(machine):
         machine.run("systemctl restart preheatd")
         assert "preheat_kernel_log_readable 1" in metrics()
         wait_for(lambda: 'xid="31"' in metrics())
-    machine.run(f"nsenter --mount --target {machine.unit('MainPID')} head -c1 /dev/kmsg", status=1)
+    peek = f"nsenter --mount --target {machine.unit('MainPID')} head -c1 /dev/kmsg"
+    assert machine.run(peek, status=None).stdout == ""
     machine.run("systemctl stop preheatd; sleep 1")
     states = machine.run("systemctl is-active preheatd preheatd-kmsg.socket", status=None).stdout
     assert states.split() == ["inactive", "inactive"]

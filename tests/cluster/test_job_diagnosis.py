@@ -1,0 +1,73 @@
+"""What `preheat job` tells a user about the node, in a real Slurm."""
+
+from fake_gpus import KernelLog
+from harness import wait_for
+
+CONFIG = """
+kernel_log = "/run/host/kmsg"
+[fleet]
+listen = "0.0.0.0:9747"
+[check]
+timeout = "60s"
+[drain]
+enabled = true
+max_nodes = 2
+"""
+
+
+def submit(cluster, script, *options):
+    words = ["sbatch", "--parsable", "--output=%j.out", "--gres=gpu:2", *options, "--wrap", script]
+    return cluster.on("ctl", *words, user="alice").stdout.strip()
+
+
+def told(cluster, job, words):
+    """The text for the job's user, once it holds the words and its GPUs have been checked."""
+
+    def text():
+        said = cluster.on("ctl", "preheat", "job", job, user="alice", status=None).stdout
+        return words in said and "still being checked" not in said and said
+
+    return wait_for(text, 90)
+
+
+def test_slurm_tells_the_epilog_of_a_failed_script_or_step(cluster):
+    for script in "exit 3", "srun false; true":
+        told(cluster, submit(cluster, script, "-w", "n4"), "the job failed, and nothing was found")
+    done = cluster.on(
+        "ctl",
+        "srun",
+        "-wn4",
+        "--gres=gpu:1",
+        "sh",
+        "-c",
+        "echo $SLURM_JOB_ID; exit 1",
+        user="alice",
+        status=1,
+    )
+    told(cluster, done.stdout.strip(), "the job failed, and nothing was found")
+
+
+def test_a_job_on_two_nodes_names_the_one_at_fault_and_a_later_job_its_requeue(cluster):
+    logs = {node: KernelLog(cluster.directory / node / "kmsg") for node in ("n1", "n2")}
+    for node in logs:
+        cluster.stop_daemon(node)
+        cluster.start_daemon(node)
+    script = "srun echo started; until [ -e fail ]; do sleep 0.1; done; exit 1"
+    job = submit(cluster, script, "-w", "n[1-2]")
+    output = cluster.directory / f"work/{job}.out"
+    wait_for(lambda: output.exists() and output.read_text().count("started") == 2, 60)
+    logs["n2"].xid(0, 31)
+    logs["n1"].xid(1, 79, "GPU has fallen off the bus.")
+    (cluster.directory / "work/fail").touch()
+    told(cluster, job, "the job failed, and the application faulted")
+    text = told(cluster, job, "the job failed, and the node was at fault")
+    assert text.index("n1") < text.index("Xid 79") < text.index("Xid 31")
+    assert "drain" not in cluster.health_check("n2")[0]
+
+    cluster.wait_until_idle()
+    job = submit(cluster, "true")
+    assert "on n1: not started" in told(cluster, job, "preheat requeued the job at")
+    wait_for(lambda: cluster.on("ctl", "squeue", "-h", "--states=pending").stdout, 60)
+    cluster.on("ctl", "scontrol", "update", f"JobId={job}", "StartTime=now")
+    text = told(cluster, job, "on n2: started")
+    assert "GPU 1 (0000:11:00.0) logged Xid 79" in text
