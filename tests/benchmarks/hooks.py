@@ -70,6 +70,9 @@ def measure(workspace, installation):
         "flags": ["--shared-store", f"{workspace}/store/{{uid}}"],
     }
     if not Path("/dev/nvidiactl").exists():
+        (workspace / "sys/module/nvidia_uvm").mkdir(parents=True)
+        (workspace / "sys/module/nvidia_uvm/refcnt").write_text("0\n")
+        options["flags"] += ["--sysfs", workspace / "sys"]
         options |= {
             "installation": FakeGpus(workspace / "fake", installation, 1).directory,
             "nvml": nvml_text(1),
