@@ -95,8 +95,8 @@ Condition::Fabric read_fabric(const Nvml& nvml, Nvml::Device device) {
     if (nvml.call("nvmlDeviceGetGpuFabricInfoV", device, &fabric) != Nvml::success) continue;
     // A GPU without a switch may complete its probe with "not supported".
     if (fabric.state == 0 || fabric.status == Nvml::not_supported) break;
-    if (fabric.state != complete) return Condition::STARTING;
-    if (fabric.status != Nvml::success || fabric.summary == 2) return Condition::UNHEALTHY;
+    if (fabric.state != complete || fabric.status != Nvml::success) return Condition::STARTING;
+    if (fabric.summary == 2) return Condition::UNHEALTHY;
     return fabric.summary == 3 ? Condition::LIMITED : Condition::HEALTHY;
   }
   return Condition::FABRIC_UNSPECIFIED;

@@ -85,7 +85,11 @@ void update_history(v1::FaultHistory& history, std::span<const v1::Finding> late
   }
 
   const bool has_own_fault = std::ranges::any_of(open, is_the_nodes_own, &v1::OpenFault::cause);
-  if (has_own_fault && !history.is_failing()) {
+  const bool may_be_loading =
+      update.is_booting && std::ranges::all_of(open, [](const auto& each) {
+        return each.cause() == v1::Fault::GPU_LOST || !is_the_nodes_own(each.cause());
+      });
+  if (has_own_fault && !history.is_failing() && !may_be_loading) {
     const Seconds since(unix_seconds(update.now) - unix_seconds(history.recovered_at()));
     history.set_is_failing(true);
     history.set_repeated(history.has_recovered_at() && since < update.period);

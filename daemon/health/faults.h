@@ -25,6 +25,8 @@ struct HistoryUpdate {
   bool has_passed = false;
   /// `repeat_period`, and more if the clock has jumped.
   Seconds period = repeat_period;
+  /// GPUs are missing until their driver is loaded, which is no failure.
+  bool is_booting = false;
 };
 
 /// Opens and closes faults, given the latest finding on everything that the node has.

@@ -112,7 +112,8 @@ std::vector<v1::Finding> Health::gather_findings(CheckOrder order, Deadline dead
 }
 
 bool Health::update_faults(bool has_passed) {
-  const HistoryUpdate update{timestamp_now(), has_passed, state_.stretch(repeat_period)};
+  const HistoryUpdate update{timestamp_now(), has_passed, state_.stretch(repeat_period),
+                             is_booting(config_.check)};
   return records_.lock()->update_faults(update);
 }
 
@@ -205,7 +206,7 @@ std::vector<std::string> Health::reset_baseline(const std::string& gpus) {
   auto devices =
       names.empty() ? list.gpus : select_gpus(names, Naming::operator_given, list, config_.check);
   if (devices.empty()) devices.push_back(cpu_device({}));
-  read_now([] { return false; });
+  listener_.read_now(after(config_.check.timeout / 4), [] { return false; });
   sources_.forget(devices, names.empty());
   if (names.empty()) {
     records_.lock()->forget_gres_count();

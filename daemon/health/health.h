@@ -33,6 +33,8 @@ class Health {
   /// too, and again for each running job after a restart.
   void allocate(const std::string& job_id, const v1::GpuAssignment& gpus);
 
+  void set_unknown_jobs(std::set<std::string> ids) { occupancy_.set_unknown_jobs(std::move(ids)); }
+
   /// The GPUs with these UUIDs, missing ones included.
   [[nodiscard]] std::vector<Device> find_gpus(const std::set<std::string>& uuids) const;
   /// Catches up with the kernel's log, in milliseconds. After a failed job, the passes of its GPUs

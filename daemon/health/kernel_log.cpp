@@ -28,6 +28,8 @@ Descriptor from_systemd(const fs::path& file) {
       environment_variable("LISTEN_PID") != std::to_string(getpid())) {
     return {};
   }
+  // systemd hands it over in blocking mode.
+  if (fcntl(3, F_SETFL, O_NONBLOCK) != 0) return {};
   return Descriptor(fcntl(3, F_DUPFD_CLOEXEC, 0));
 }
 

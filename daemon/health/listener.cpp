@@ -75,8 +75,12 @@ Deadline Listener::read_driver() {
                                       after(config_.inventory.timeout));
     if (stopping_) return Deadline::max();
     sources_.add_reading(reading);
-    if (std::ranges::any_of(reading.gpus,
-                            [](const auto& gpu) { return gpu.second.condition.lost(); })) {
+    // An idle GPU may be away for a reset or a new driver, and the next check sees to it.
+    const auto is_lost_in_use = [&](const auto& gpu) {
+      return gpu.second.condition.lost() &&
+             !occupancy_.is_unused_since(gpu.first, "", Clock::now());
+    };
+    if (std::ranges::any_of(reading.gpus, is_lost_in_use)) {
       const auto inventory = inventory_.fresh(after(1s));
       const auto records = records_.lock();
       const auto scope = scope_of(order, inventory, records->known_gpus(), config_);

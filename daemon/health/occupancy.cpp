@@ -32,6 +32,7 @@ void Occupancy::allocate(const std::string& job_id, const GpuSet& gpus) {
     if (conflicts(use, job_id, gpus)) use.yielded_to = job_id;
   }
   has_had_jobs_ = true;
+  unknown_jobs_.erase(job_id);
   for (const auto& uuid : gpus.value_or(std::set<std::string>{""})) last_used_[uuid] = Clock::now();
   jobs_.update(job_id, [&](JobRow& job) {
     job.is_allocated = true;
@@ -44,13 +45,18 @@ bool Occupancy::is_unused_since(const std::string& device, const std::string& jo
                                 Clock::time_point time) const {
   const std::scoped_lock lock(mutex_);
   const auto covers = [&](const std::string& used) { return used.empty() || used == device; };
-  return std::ranges::none_of(uses_, covers, &Use::device) &&
+  return unknown_jobs_.empty() && std::ranges::none_of(uses_, covers, &Use::device) &&
          std::ranges::none_of(
              last_used_,
              [&](const auto& last) { return covers(last.first) && last.second > time; }) &&
          std::ranges::none_of(jobs_.allocations(), [&](const auto& job) {
            return job.first != job_id && (!job.second || job.second->contains(device));
          });
+}
+
+void Occupancy::set_unknown_jobs(std::set<std::string> ids) {
+  const std::scoped_lock lock(mutex_);
+  unknown_jobs_ = std::move(ids);
 }
 
 bool Occupancy::has_had_jobs() const {

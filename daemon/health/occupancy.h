@@ -7,6 +7,7 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <set>
 #include <string>
 
 #include "common/deadline.h"
@@ -56,6 +57,9 @@ class Occupancy {
                                      Clock::time_point time) const;
   /// Whether Slurm has given this daemon a job.
   [[nodiscard]] bool has_had_jobs() const;
+  /// Slurm's jobs here whose prolog has not called, as on the day of the installation. Any process
+  /// may be theirs.
+  void set_unknown_jobs(std::set<std::string> ids);
 
  private:
   struct Use {
@@ -76,6 +80,7 @@ class Occupancy {
   std::list<Use> uses_;
   /// When a lease last ended or a job last began, by device. The empty name stands for any GPU.
   std::map<std::string, Clock::time_point> last_used_;
+  std::set<std::string> unknown_jobs_;
   bool has_had_jobs_ = false;
 };
 

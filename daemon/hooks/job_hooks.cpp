@@ -7,10 +7,20 @@
 #include "daemon/jobs/process_identity.h"
 
 namespace preheat::daemon {
+namespace {
+
+constexpr const char* requeues_name = "requeues";
+constexpr int max_requeues = 64;
+
+}  // namespace
 
 JobHooks::JobHooks(State& state, JobTable& jobs, cache::JobCaches& caches,
                    cache::CacheCounters& counters)
     : state_(state), jobs_(jobs), caches_(caches), counters_(counters) {
+  if (const auto requeues = requeues_.lock();
+      !requeues->ParseFromString(state_.value(requeues_name))) {
+    requeues->Clear();
+  }
   for (const auto& stored : state_.running_jobs()) {
     const bool is_managed = stored.job().unmanaged_reason().empty();
     jobs_.add({.record = stored,
@@ -30,9 +40,9 @@ void JobHooks::add(const NewJob& job) {
   row.record.mutable_job()->set_node(short_host_name());
   row.record.mutable_job()->set_name(printable(job.name, 100));
   row.record.mutable_job()->set_gpu_count(job.gpu_count);
-  const auto earlier = is_slurm_job(job.id) ? state_.find_job(job.id) : std::nullopt;
-  if (earlier && earlier->job().has_requeue() && earlier->job().uid() == job.uid) {
-    *row.record.mutable_job()->mutable_requeue() = earlier->job().requeue();
+  for (const auto requeues = requeues_.lock(); const auto& earlier : requeues->nodes()) {
+    if (earlier.id() != job.id || earlier.uid() != job.uid) continue;
+    *row.record.mutable_job()->mutable_requeue() = earlier.requeue();
   }
   jobs_.add(std::move(row));
 }
@@ -124,11 +134,11 @@ v1::Job JobHooks::finish(const std::string& id, double callers_delay_seconds) {
 
 void JobHooks::set_diagnosis(const std::string& id, const google::protobuf::Timestamp& started_at,
                              const v1::Diagnosis& diagnosis) {
-  const std::scoped_lock lock(storing_);
   auto stored = state_.find_job(id);
   if (!stored || unix_seconds(stored->job().started_at()) != unix_seconds(started_at)) return;
   *stored->mutable_job()->mutable_diagnosis() = diagnosis;
-  state_.save_job(*stored);
+  const std::scoped_lock lock(storing_);
+  if (!jobs_.find(id)) state_.save_job(*stored);
 }
 
 void JobHooks::note_requeue(const std::string& id) {
@@ -138,7 +148,18 @@ void JobHooks::note_requeue(const std::string& id) {
     *job.mutable_requeue()->mutable_requeued_at() = timestamp_now();
     job.mutable_requeue()->set_reason(job.verdict().reason());
   });
-  if (row) state_.save_job(row->record);
+  if (!row) return;
+  state_.save_job(row->record);
+
+  auto requeues = *requeues_.lock();
+  auto& jobs = *requeues.mutable_nodes();
+  if (jobs.size() >= max_requeues) jobs.erase(jobs.begin());
+  auto& job = *jobs.Add();
+  job.set_id(id);
+  job.set_uid(row->uid());
+  *job.mutable_requeue() = row->record.job().requeue();
+  state_.save_value(requeues_name, requeues.SerializeAsString());
+  *requeues_.lock() = std::move(requeues);
 }
 
 void JobHooks::finish_orphans() {

@@ -52,6 +52,7 @@ class JobHooks {
 
   /// Throws Fault::not_found.
   [[nodiscard]] v1::Job describe(const std::string& id);
+  [[nodiscard]] bool knows(const std::string& id) { return jobs_.find(id) || state_.find_job(id); }
   /// Throws Fault::not_found. Never waits for an agent.
   [[nodiscard]] uid_t user_of(const std::string& id) { return record_of(id).uid(); }
 
@@ -64,6 +65,9 @@ class JobHooks {
   cache::CacheCounters& counters_;
   uid_t last_orphans_user_ = 0;
   const google::protobuf::Timestamp made_at_ = timestamp_now();
+  /// The last jobs that were turned away, for when they come back. A prolog must not wait for the
+  /// database.
+  Guarded<v1::JobReport> requeues_;
   /// Keeps an amended record from replacing a newer one.
   std::mutex storing_;
 };

@@ -192,6 +192,9 @@ v1::CheckSlurmNodeResponse SlurmHooks::check_node(const v1::CheckSlurmNodeReques
     log_warning("job {} has ended without an epilog", id);
     finish(id);
   }
+  std::set unknown(request.job_ids().begin(), request.job_ids().end());
+  std::erase_if(unknown, [&](const std::string& id) { return job_hooks_.knows(id); });
+  health_.set_unknown_jobs(std::move(unknown));
   gres_count_ = request.gres_count();
   v1::CheckSlurmNodeResponse response;
   if (!switches_.is_off(Feature::checks)) {

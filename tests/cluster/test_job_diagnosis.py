@@ -71,3 +71,18 @@ def test_a_job_on_two_nodes_names_the_one_at_fault_and_a_later_job_its_requeue(c
     cluster.on("ctl", "scontrol", "update", f"JobId={job}", "StartTime=now")
     text = told(cluster, job, "on n2: started")
     assert "GPU 1 (0000:11:00.0) logged Xid 79" in text
+
+
+def test_a_job_that_comes_back_to_the_cured_node_keeps_its_requeue(cluster):
+    cluster.set_nvml("n3", gpu0="recovery=1")
+    job = submit(cluster, "true", "-w", "n3")
+    told(cluster, job, "on n3: not started")
+    wait_for(lambda: cluster.on("ctl", "squeue", "-h", "--states=pending").stdout, 60)
+    cluster.set_nvml("n3")
+    cluster.stop_daemon("n3")
+    cluster.start_daemon("n3")
+    assert "drain" not in cluster.health_check("n3")[0]
+    cluster.on("ctl", "scontrol", "update", f"JobId={job}", "StartTime=now")
+    text = told(cluster, job, "on n3: started")
+    assert "preheat requeued the job at" in text
+    assert "needs a reset" in text

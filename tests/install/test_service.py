@@ -109,24 +109,25 @@ def test_the_kernels_log_is_handed_in_and_stays_hidden(machine):
     assert "preheat_kernel_log_readable 0" in metrics()
     # A terminal stands in for the device, since systemd takes only what it can poll.
     terminal = """if True:
-        import os, subprocess, time, tty
+        import os, subprocess, tty
         ours, theirs = os.openpty()
         tty.setraw(theirs)
         subprocess.run(["mount", "--bind", os.ttyname(theirs), "/dev/kmsg"], check=True)
-        open("/run/bound", "w").close()
-        for number in range(6000):
+        os.mkfifo("/run/log-one")
+        for number in range(100):
+            open("/run/log-one").read()
             os.write(ours, b"4,%d,1,-;NVRM: Xid (PCI:0000:10:00): 31, Ch 8\\n" % number)
-            time.sleep(0.1)
     """
     machine.run("touch /dev/kmsg; mount --mkdir -t devpts none /dev/pts; ln -sf pts/ptmx /dev/ptmx")
     machine.run(f"setsid python3 {machine.share('terminal', terminal)} >/run/terminal 2>&1 &")
-    wait_for(lambda: machine.run("test -e /run/bound", status=None).returncode == 0)
-    for _ in range(2):
+    wait_for(lambda: machine.run("test -e /run/log-one", status=None).returncode == 0)
+    for count in 1, 2:
         machine.run("systemctl restart preheatd")
         assert "preheat_kernel_log_readable 1" in metrics()
-        wait_for(lambda: 'xid="31"' in metrics())
-    peek = f"nsenter --mount --target {machine.unit('MainPID')} head -c1 /dev/kmsg"
-    assert machine.run(peek, status=None).stdout == ""
+        machine.run("echo >/run/log-one")
+        wait_for(lambda count=count: f'xid="31"}} {count}' in metrics())
+    peek = f"nsenter --mount --target {machine.unit('MainPID')} sh -c '! test -t 0 </dev/kmsg'"
+    machine.run(f"test -t 0 </dev/kmsg; {peek}")
     machine.run("systemctl stop preheatd; sleep 1")
     states = machine.run("systemctl is-active preheatd preheatd-kmsg.socket", status=None).stdout
     assert states.split() == ["inactive", "inactive"]

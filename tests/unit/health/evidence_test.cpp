@@ -191,6 +191,13 @@ TEST_F(Faults, WeekCountsFromTheRecovery) {
   EXPECT_FALSE(fail_on(37).repeated());
 }
 
+TEST_F(Faults, GpuThatIsMissingOnlyDuringTheBootIsNoFailure) {
+  const auto lost = gpu.faulty("is missing", v1::Fault::GPU_LOST, v1::Fault::REBOOT);
+  update_history(history, {&lost, 1}, {.now = at_second(1), .is_booting = true});
+  see(gpu.finding(v1::PASS), 1);
+  EXPECT_FALSE(fail_on(2).repeated());
+}
+
 TEST_F(Faults, PortsAndLeftoverProcessesAreNoFailuresOfTheNode) {
   for (const auto cause : {v1::Fault::PORT, v1::Fault::LEFTOVER_PROCESS}) {
     fail_on(1, cause);

@@ -173,6 +173,21 @@ TEST_F(Sharing, JobWithoutGpusHoldsOnlyTheCpu) {
   EXPECT_EQ(check("a") + benchmark(true), "");
 }
 
+TEST_F(Sharing, GpuIsUnusedOnlyIfNoCheckAndNoOtherJobCouldHaveBeenOnIt) {
+  const auto before = Clock::now() - 1s;
+  const auto is_unused = [&](const char* job = "") {
+    return occupancy.is_unused_since("a", job, Clock::now());
+  };
+  EXPECT_EQ(check("a"), "");
+  EXPECT_FALSE(occupancy.is_unused_since("a", "", before));
+  EXPECT_TRUE(is_unused());
+  occupancy.set_unknown_jobs({"7"});
+  EXPECT_FALSE(is_unused());
+  allocate("7", {"a"});
+  EXPECT_FALSE(is_unused());
+  EXPECT_TRUE(is_unused("7"));
+}
+
 TEST_F(Sharing, ChecksAndBenchmarksExcludeEachOther) {
   auto lease = occupancy.lease_for_check("a", "", Clock::now());
   EXPECT_EQ(benchmark(false), "a check is running on this node");
