@@ -67,7 +67,7 @@ std::string describe_times(const v1::Job& job) {
     line += ", saved an estimated " + describe_saving(activity.estimated_saving());
   } else if (std::ranges::any_of(activity.tools(),
                                  [](const auto& use) { return use.hits() > 0; })) {
-    line += ", no comparable job to estimate the saving from";
+    line += ", no estimate of the time saved";
   }
   return line;
 }

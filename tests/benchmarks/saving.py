@@ -27,6 +27,7 @@ PROGRAMS = {
     "jax": ("jax", "programs/jax_training_step.py"),
     "torch-cpu": ("torch", "programs/torch_cpu_model.py"),
     "ptx": (None, "bin/ptx-modules"),
+    "thrust": (None, "bin/thrust-modules"),
     "cupy": ("cupy", "programs/cupy_kernels.py"),
     "torch": ("torch", "programs/torch_encoder.py"),
 }

@@ -194,6 +194,22 @@ def test_the_faulty_node_comes_first(cluster):
     assert [line for line in status.stdout.splitlines() if line[0] == "n"] == ["n2", lines[-2]]
 
 
+def test_jobs_are_listed_with_slurms_names(cluster):
+    words = ["srun", "-w", "n[2-3]", "--gres=gpu:2", "-J", "my sweep", "printenv", "SLURM_JOB_ID"]
+    job = cluster.on("ctl", *words, user="alice").stdout.split()[0]
+    wait_for(lambda: not cluster.on("ctl", "squeue", "-h").stdout)
+
+    def listed(user):
+        return {
+            each["id"]: each for each in cluster.json("ctl", "jobs", "-w", ALL, user=user)["jobs"]
+        }
+
+    row = listed("alice")[job]
+    assert (row["name"], row["nodes"]) == ("my sweep", ["n2", "n3"])
+    assert job not in listed("bob")
+    assert [each["gpu_count"] for each in cluster.json("ctl", "job", job)["nodes"]] == [2, 2]
+
+
 def test_a_jobs_nodes_are_found_through_slurm(cluster):
     words = ["srun", "-w", "n[2-3]", "--gres=gpu:1", "printenv", "SLURM_JOB_ID"]
     job = cluster.on("ctl", *words, user="alice").stdout.split()[0]

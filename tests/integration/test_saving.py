@@ -1,11 +1,15 @@
 """The estimate of what a job's hits saved, and `preheat jobs`."""
 
+import contextlib
+import sqlite3
 import subprocess
 import sys
+import time
 
 import pytest
 
 from harness import ALICE, BOB, NOTES_TOOL, as_user, only_line, plain_environment, slurm_job
+from load import field
 
 
 @pytest.fixture
@@ -61,7 +65,7 @@ def test_another_command_has_no_estimate(node, compiler):
     node.shell_job(f"{compiler} a b")
     other = node.shell_job(f"{compiler} b")
     assert saving(other) is None
-    assert "no comparable job" in node.preheat("job", other["id"]).stdout
+    assert "no estimate of the time saved" in node.preheat("job", other["id"]).stdout
     assert node.metric("preheat_job_saved_seconds_total") == 0
 
 
@@ -121,6 +125,23 @@ def test_users_list_only_their_own_jobs(node):
     assert listed(uid=ALICE) == listed("--user", ALICE) == [ids[ALICE]]
     refused = node.preheat("jobs", "--user", BOB, uid=ALICE, status=None)
     assert "may list another user's jobs" in only_line(refused, 2)
+
+
+def test_a_long_list_keeps_the_latest_and_says_so(node):
+    node.stop()
+    now = int(time.time())
+    with contextlib.closing(sqlite3.connect(node.directory / "state/preheat.db")) as database:
+        for number in range(10_100):
+            end = now - 10_100 + number
+            job = field(1, b"%d" % number) + field(4, field(1, end)) + field(5, field(1, end))
+            database.execute("INSERT INTO jobs VALUES (?, ?, ?)", (number, end, field(1, job)))
+        database.commit()
+    node.start()
+    listed = node.json("jobs")
+    assert [int(job["id"]) for job in listed["jobs"]] == list(range(10_099, 99, -1))
+    assert "give a shorter --since" in node.preheat("jobs", "--by", "user").stdout
+    recent = node.json("jobs", "--since", "1h")
+    assert (3000 < recent["total"]["jobs"] <= 3600, recent["truncated_nodes"]) == (True, [])
 
 
 @pytest.mark.parametrize("option", ["--by=gpu", "--since=soon", "--since=-1d", "--user=no-such"])
