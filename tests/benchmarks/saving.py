@@ -88,4 +88,5 @@ def main(names):
     return any(abs(error) > TOLERANCE for error in errors)
 
 
-sys.exit(main(sys.argv[1:] or WITHOUT_GPU))
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:] or WITHOUT_GPU))

@@ -71,6 +71,8 @@ def test_another_command_has_no_estimate(node, compiler):
 
 def test_an_idle_job_neither_takes_nor_spoils_anothers_saving(node, compiler):
     with node.running_job() as idle:
+        node.stop()  # Even one that the agent has not seen starting.
+        node.start()
         cold = node.shell_job(f"{compiler} a b")
         warm = node.shell_job(f"{compiler} a b")
     assert saving(warm) == {"seconds": about_what_was_compiled(cold)}

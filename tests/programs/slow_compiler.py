@@ -17,7 +17,7 @@ def work(seconds):
 
 
 compiled = 0.0
-work(0.05)
+work(0.15)
 for name in sys.argv[1:]:
     time.sleep(float(os.environ.get("PAUSE", "0")))
     entry = Path(os.environ["NOTES"], name)
@@ -28,5 +28,5 @@ for name in sys.argv[1:]:
     work(0.5)
     entry.write_text("code\n")
     compiled += time.monotonic() - began
-time.sleep(0.1)
-print(compiled)
+print(compiled, flush=True)
+os._exit(0)  # At once, so that it is gone before anybody sees its last entry.

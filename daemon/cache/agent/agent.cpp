@@ -98,6 +98,7 @@ void Agent::load() {
   for (const auto& id : resumed) {
     auto& job = state_.jobs.add(id, setup_.platform().name());
     job.activity.set_counts_incomplete(true);  // Nobody saw its reads for a while.
+    saving_watch_.start_job(id, job);
   }
   try {
     state_.cache.load({resumed.begin(), resumed.end()});
@@ -187,6 +188,7 @@ void Agent::start_job(const AgentRequest::StartJob& request) {
   state_.cache.ledger().begin_job(id);
   trim_cache(state_);
   state_.isolation.start_job(id, job.platform);
+  job.restore_began_at = Clock::now();
   if (!sharing_) return release_job(id, true);
   sharing_->restore(time_at(request.restore_until_nanoseconds()),
                     [this, id](bool complete) { release_job(id, complete); });
@@ -202,7 +204,7 @@ void Agent::release_job(const std::string& id, bool restored) {
   job->activity.set_restore_late(!restored);
   job->tools_with_new_driver = tools_with_new_driver(
       state_, sharing_ ? sharing_->tools_of_other_drivers() : std::set<std::string>());
-  saving_watch_.start_job(id, job->started_at.value_or(Clock::now()));
+  saving_watch_.start_job(id, *job);
   if (gpu_watch_) gpu_watch_->start();
 }
 

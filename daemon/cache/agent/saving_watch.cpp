@@ -35,18 +35,22 @@ SavingWatch::SavingWatch(EventLoop& loop, AgentState& state,
   state_.cache.on_use = [this](const TreeWatcher::Changes& changes) { note_changes(changes); };
 }
 
-void SavingWatch::start_job(const std::string& id, Clock::time_point started_at) {
-  jobs_.insert_or_assign(id, Job{.clock = BusyClock(started_at)});
+void SavingWatch::start_job(const std::string& id, const RunningJob& job) {
+  const auto start = job.started_at.value_or(Clock::now());
+  Job watched{.clock = BusyClock(start), .is_seen_from_start = job.started_at.has_value()};
+  if (job.activity.restored_entries() > 0 && start > job.restore_began_at)
+    watched.restore_wait = start - job.restore_began_at;
+  jobs_.insert_or_assign(id, std::move(watched));
   last_activity_ = Clock::now();
   request_sample(after(shortest_sample_interval));
 }
 
 void SavingWatch::describe(const std::string& id, v1::JobActivity& activity) const {
   const auto job = jobs_.find(id);
-  if (job == jobs_.end()) return;
+  if (job == jobs_.end() || !job->second.is_seen_from_start) return;
   const auto& estimate = job->second.estimate;
-  if (const auto saved = estimate.saved_seconds())
-    activity.mutable_estimated_saving()->set_seconds(*saved);
+  const double saved = estimate.saved_seconds().value_or(0) - job->second.restore_wait.count();
+  if (saved > 0) activity.mutable_estimated_saving()->set_seconds(saved);
   if (const auto compiled = estimate.compile_seconds())
     activity.set_compile_seconds_at_most(*compiled);
 }
@@ -54,9 +58,8 @@ void SavingWatch::describe(const std::string& id, v1::JobActivity& activity) con
 void SavingWatch::settle(const std::string& id) {
   const auto job = jobs_.find(id);
   if (job == jobs_.end() || uses_.empty()) return;
-  const auto now = Clock::now();
-  job->second.clock.advance(now, {}, true);
-  settle_until(now);
+  job->second.clock.advance(Clock::now(), {}, true);
+  settle_uses();
 }
 
 void SavingWatch::note_changes(const TreeWatcher::Changes& changes) {
@@ -86,7 +89,6 @@ void SavingWatch::request_sample(Deadline due) { timer_.request(std::max(due, ea
 void SavingWatch::take_sample() {
   if (jobs_.empty()) uses_.clear();
   if (jobs_.empty() || std::exchange(is_sampling_, true)) return;
-  state_.catch_up();
   worker_.post([this] {
     const auto time = Clock::now();
     const auto began = thread_cpu_time();
@@ -100,28 +102,27 @@ void SavingWatch::take_sample() {
 void SavingWatch::record_sample(ProcessesByJob processes, Clock::time_point time,
                                 Clock::duration cost) {
   is_sampling_ = false;
+  // A process that this sample misses is unknown to the next, so its last uses are settled now.
+  state_.catch_up();
   for (auto& [id, job] : jobs_) job.clock.advance(time, processes[id], !uses_.empty());
-  settle_until(time);
+  settle_uses();
   // A twentieth of a core while the caches are in use, after a short burst, and ever less later.
   const auto now = Clock::now();
   earliest_sample_ = std::max(earliest_sample_, now - 2s) + 20 * cost;
   const auto pause = std::clamp<Clock::duration>((now - last_activity_) / 20,
                                                  shortest_sample_interval, longest_sample_interval);
-  request_sample(uses_.empty() ? now + std::max(pause, 30 * cost) : now);
+  request_sample(now + std::max(pause, 30 * cost));
 }
 
-void SavingWatch::settle_until(Clock::time_point time) {
-  const auto end = std::ranges::upper_bound(uses_, time, {}, &Use::time);
-  for (const auto& use : std::span(uses_.begin(), end)) {
+void SavingWatch::settle_uses() {
+  for (const auto& use : std::exchange(uses_, {})) {
     const auto* record = state_.cache.ledger().find(use.key);
     if (record == nullptr || record->shape.content_files == 0) continue;
     use.is_write ? settle_write(use, *record) : settle_read(use, *record);
   }
-  uses_.erase(uses_.begin(), end);
 }
 
 SavingWatch::Job* SavingWatch::only_job(const std::function<bool(const Job&)>& test) {
-  if (state_.jobs.all().size() > jobs_.size()) return nullptr;
   Job* found = nullptr;
   for (auto& [id, job] : jobs_) {
     if (test(job) && std::exchange(found, &job) != nullptr) return nullptr;
@@ -140,7 +141,7 @@ void SavingWatch::settle_write(const Use& use, const Record& record) {
   for (auto& [id, job] : jobs_) {
     const auto moment = job.clock.moment_at(use.time);
     const auto command = job.clock.main_command(use.time);
-    if (&job == writer && command && !use.is_late) {
+    if (&job == writer && job.is_seen_from_start && command && !use.is_late) {
       cost = job.estimate.note_write(tool, use.key, moment, *command);
     } else {
       job.estimate.note_other_use(tool, moment);

@@ -3,6 +3,7 @@
 
 #include <unordered_set>
 
+#include "common/units.h"
 #include "daemon/cache/agent/agent_state.h"
 #include "daemon/cache/agent/job_processes.h"
 #include "daemon/cache/model/saving_estimate.h"
@@ -15,8 +16,9 @@ class SavingWatch {
  public:
   SavingWatch(EventLoop& loop, AgentState& state, const EventLoop::ErrorHandler& on_error);
 
-  void start_job(const std::string& id, Clock::time_point started_at);
-  /// Adds the estimates so far. A job that started under an earlier agent has none.
+  /// A job without a start time is followed only to tell its uses from those of other jobs.
+  void start_job(const std::string& id, const RunningJob& job);
+  /// Adds the estimates so far.
   void describe(const std::string& id, v1::JobActivity& activity) const;
   /// For a job whose processes have ended: settles the uses that still wait for a sample.
   void settle(const std::string& id);
@@ -33,6 +35,9 @@ class SavingWatch {
   };
   struct Job {
     BusyClock clock;
+    bool is_seen_from_start = false;
+    /// The price of its hits.
+    Seconds restore_wait{};
     SavingEstimate estimate;
     /// Digests of the paths that it has opened.
     std::unordered_set<std::uint64_t> opened;
@@ -42,10 +47,10 @@ class SavingWatch {
   void request_sample(Deadline due);
   void take_sample();
   void record_sample(ProcessesByJob processes, Clock::time_point time, Clock::duration cost);
-  void settle_until(Clock::time_point time);
+  void settle_uses();
   void settle_write(const Use& use, const Record& record);
   void settle_read(const Use& use, const Record& record);
-  /// The one job that passes the test, or null. An untracked job might have passed it too.
+  /// The one job that passes the test, or null.
   [[nodiscard]] Job* only_job(const std::function<bool(const Job&)>& test);
 
   EventLoop& loop_;

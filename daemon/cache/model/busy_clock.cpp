@@ -11,6 +11,10 @@ namespace {
 /// A job that is busy for less of an interval is only polling.
 constexpr double least_busy_fraction = 0.25;
 constexpr double max_carried_seconds = 0.05;
+/// Several ticks, since one interval may hold none.
+constexpr double recent_seconds = 0.05;
+/// More than one tick.
+constexpr double least_work_seconds = 0.015;
 /// A process with this much CPU time is no mere launcher, whatever the others have.
 constexpr double real_work_seconds = 0.5;
 
@@ -47,14 +51,15 @@ void BusyClock::advance(Clock::time_point time, const std::vector<JobProcess>& p
 
   const double interval = seconds_between(now_.time, time);
   double work = carried_seconds_ + std::max(0.0, cpu) + queued;
-  if (cpu < -0.001 && used_caches && was_busy()) {
-    // The last work of a process that has ended is not seen. It went on as before.
-    work = std::max(work, interval * (now_.busy_seconds - before_.busy_seconds) /
-                              seconds_between(before_.time, now_.time));
-  }
+  // The last work of a topmost process is not seen. It is taken to have gone on as before.
+  if (cpu < -0.001) work = std::max(work, interval * recent_rate_);
   const bool is_idle = !used_caches && work < least_busy_fraction * interval;
   const double busy = is_idle ? 0 : std::min(work, interval);
   carried_seconds_ = is_idle ? 0 : std::min(work - busy, max_carried_seconds);
+  if (interval > 0) {
+    const double weight = std::min(1.0, interval / recent_seconds);
+    recent_rate_ += weight * (busy / interval - recent_rate_);
+  }
   before_ = std::exchange(now_, {time, now_.busy_seconds + busy});
 
   for (const auto& process : started) {
@@ -66,24 +71,29 @@ void BusyClock::advance(Clock::time_point time, const std::vector<JobProcess>& p
 }
 
 JobMoment BusyClock::moment_at(Clock::time_point time) const {
-  if (!was_busy() || time >= now_.time) return {time, now_.busy_seconds};
+  if (!was_busy() || time >= now_.time)
+    return {time, now_.busy_seconds + recent_rate_ * seconds_between(now_.time, time)};
   const double part =
       seconds_between(before_.time, time) / seconds_between(before_.time, now_.time);
   return {time, before_.busy_seconds + part * (now_.busy_seconds - before_.busy_seconds)};
 }
 
 std::optional<JobCommand> BusyClock::main_command(Clock::time_point time) const {
-  // One that has just ended counts only if what still runs has done next to nothing.
-  for (const auto* list : {&running_, &ended_}) {
-    double most = 0;
-    for (const auto& [process, start] : *list) {
-      if (start.time <= time) most = std::max(most, process.cpu_seconds);
-    }
-    if (most < 0.015) continue;
-    for (const auto& [process, start] : *list) {
-      if (process.command != 0 && process.cpu_seconds >= std::min(real_work_seconds, most / 5))
-        return JobCommand{process.command, start};
-    }
+  std::vector<Tracked> working;
+  const auto has_worked = [&](const Tracked& each) {
+    return each.start.time <= time && each.process.command != 0 &&
+           each.process.cpu_seconds >= least_work_seconds;
+  };
+  std::ranges::copy_if(running_, std::back_inserter(working), has_worked);
+  // Those that have just ended may still have been there, unless the next program had begun.
+  if (working.empty() || working.back().start.time < before_.time)
+    std::ranges::copy_if(ended_, std::back_inserter(working), has_worked);
+  std::ranges::stable_sort(working, {}, [](const Tracked& each) { return each.start.time; });
+  double most = 0;
+  for (const auto& each : working) most = std::max(most, each.process.cpu_seconds);
+  for (const auto& [process, start] : working) {
+    if (process.cpu_seconds >= std::min(real_work_seconds, most / 5))
+      return JobCommand{process.command, start};
   }
   return std::nullopt;
 }

@@ -33,7 +33,8 @@ struct JobCommand {
   JobMoment start;
 };
 
-/// It advances from sample to sample, and answers for the interval between the last two.
+/// It advances from sample to sample, and answers for the interval between the last two and
+/// the moments after it.
 class BusyClock {
  public:
   explicit BusyClock(Clock::time_point start) : before_{start}, now_{start} {}
@@ -60,6 +61,8 @@ class BusyClock {
   std::vector<Tracked> ended_;
   /// The kernel counts in ticks and with a lag, so a little work may belong to the next interval.
   double carried_seconds_ = 0;
+  /// The busy fraction of the last moments.
+  double recent_rate_ = 0;
 };
 
 }  // namespace preheat::daemon::cache

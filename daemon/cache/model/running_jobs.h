@@ -15,6 +15,7 @@ struct RunningJob {
   std::string platform;
   /// Absent while the job is held back, and for one that started under an earlier agent.
   std::optional<Clock::time_point> started_at;
+  Clock::time_point restore_began_at;
   /// Only the flags, the times and the restore's figures.
   v1::JobActivity activity;
   std::optional<Clock::time_point> first_write;

@@ -109,6 +109,16 @@ TEST(BusyClock, TakesTheProgramBetweenTheShellAndTheCompiler) {
   EXPECT_NEAR(command->start.busy_seconds, 60, 1e-9);
 }
 
+TEST(BusyClock, KeepsAProgramThatEndedRightAfterItsLastEntry) {
+  BusyClock clock(at_second(0));
+  JobProcess shell{.pid = 1, .command = 1, .cpu_seconds = 0.03};
+  clock.advance(at_second(9), {shell, {.pid = 2, .command = 2, .cpu_seconds = 9}}, false);
+  shell.children_cpu_seconds = 10;
+  clock.advance(at_second(10), {shell}, true);
+  EXPECT_EQ(clock.main_command(at_second(10.01))->digest, 2U);
+  EXPECT_NEAR(clock.moment_at(at_second(10.01)).busy_seconds, 10.01, 1e-6);
+}
+
 TEST(CommandDigest, IgnoresOnlyWhatASweepVaries) {
   const auto of = [](std::string_view line) { return command_digest(split(line, " ")); };
   EXPECT_EQ(of("/a/python t.py --seed 1 optim.lr=0.1 --output_dir=x"),
