@@ -81,6 +81,16 @@ def install() -> None:
     machinery.SourceFileLoader.source_to_code = source_to_code  # type: ignore[method-assign]
 
 
+def keep_own_bytecode() -> None:
+    """Even under PYTHONDONTWRITEBYTECODE, since compiling this file would slow every start."""
+    if sys.dont_write_bytecode and not getattr(sys, "pycache_prefix", None):
+        sys.dont_write_bytecode = False
+        try:
+            machinery.SourceFileLoader(__name__, __file__).get_code(__name__)
+        finally:
+            sys.dont_write_bytecode = True
+
+
 def import_hidden_sitecustomize() -> None:
     """Runs the one that Python would have found without this file."""
     this = sys.modules.pop(__name__)
@@ -99,5 +109,6 @@ def import_hidden_sitecustomize() -> None:
 
 if __name__ == "sitecustomize":
     if sys.version_info >= (3, 7) and sys.implementation.name == "cpython":
+        keep_own_bytecode()
         install()
     import_hidden_sitecustomize()

@@ -95,6 +95,8 @@ def test_a_first_run_fills_the_cache_and_hides_no_bytecode(node, venv):
     subprocess.run([venv.python, "-m", "py_compile", venv.package / "m0.py"], check=True)
     assert len(venv.run(node)["compiled"]) == MODULES
     assert venv.run(node)["compiled"] == []
+    assert len(list(venv.path.rglob("*.pyc"))) == 1
+    assert list(node.cache("python").glob("startup/__pycache__/sitecustomize.*.pyc"))
 
 
 def test_what_python_can_keep_itself_stays_out_of_the_cache(node, venv):
