@@ -43,6 +43,8 @@ TEST(BuiltInTools, KnowEachLayout) {
       {"jax", "jit_f-9c-atime", "scratch"},
       {"jax", "xla_gpu_per_fusion_autotune_cache_dir/9c.textproto",
        "xla_gpu_per_fusion_autotune_cache_dir/9c"},
+      {"jax", "xla_gpu_per_fusion_autotune_cache_dir/1d/9c.pb",
+       "xla_gpu_per_fusion_autotune_cache_dir/1d/9c"},
       {"jax", "xla_gpu_per_fusion_autotune_cache_dir/tmp/9c.textproto", "litter"},
       {"numba", "d_1/m.f-3.py311.12.nbc", "d_1/m.f-3.py311"},
       {"numba", "d_1/m.f-3.py311.nbi", "d_1/m.f-3.py311"},
