@@ -191,7 +191,7 @@ void Health::allocate(const std::string& job_id, const v1::GpuAssignment& gpus) 
   } catch (const Error&) {
     uuids.reset();  // The job's check says why.
   }
-  occupancy_.allocate(job_id, std::move(uuids));
+  occupancy_.allocate(job_id, uuids);
 }
 
 std::unique_ptr<Occupancy::Lease> Health::lease_for_benchmark(v1::Backend backend) {
