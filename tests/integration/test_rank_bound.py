@@ -196,5 +196,6 @@ def test_data_parallel_ranks_start_warm_on_other_nodes(make_peer, two_ranks):
     assert [(job["stdout"], withheld(job)) for job in jobs] == [("compiled right\n", {})] * 2
     nodes[0].preheat("cache", "sync")
     jobs = run_ranks([make_peer(), make_peer()], two_ranks("data_parallel"))
-    assert [job["stdout"] for job in jobs] == ["cached right\n"] * 2
-    assert [counts(job, "inductor")[1] for job in jobs] == [0, 0]
+    for job in jobs:
+        hits, misses = counts(job, "inductor")
+        assert (job["stdout"].split()[1], hits > 0, misses) == ("right", True, 0)

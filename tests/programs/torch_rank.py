@@ -40,7 +40,12 @@ def sharded():
 
 def data_parallel():
     """The ranks communicate outside the graph."""
-    layer = torch.nn.Linear(4, 1, bias=False)
+
+    class Layer(torch.nn.Linear):
+        def forward(self, values):  # PyTorch's own forward would not be compiled by itself.
+            return values @ self.weight.T
+
+    layer = Layer(4, 1, bias=False)
     model = torch.compile(torch.nn.parallel.DistributedDataParallel(layer))
     model(torch.full((1, 4), 2.0 * dist.get_rank())).sum().backward()
     return layer.weight.grad.tolist() == [[1] * 4]
