@@ -158,7 +158,7 @@ void SavingWatch::settle_read(const Use& use, const Record& record) {
   });
   for (auto& [id, job] : jobs_) {
     if (!job.opened.insert(use.path_digest).second) continue;
-    const auto moment = job.clock.moment_at(use.time);
+    const auto moment = job.clock.latest_moment_at(use.time);
     job.estimate.note_load(moment);
     if (!record.shape.counted || job.estimate.has_written(use.key)) continue;
     const auto& tool = record.shape.tool->name();

@@ -52,7 +52,8 @@ void BusyClock::advance(Clock::time_point time, const std::vector<JobProcess>& p
   const double interval = seconds_between(now_.time, time);
   double work = carried_seconds_ + std::max(0.0, cpu) + queued;
   // The last work of a topmost process is not seen. It is taken to have gone on as before.
-  if (cpu < -0.001) work = std::max(work, interval * recent_rate_);
+  has_unseen_work_ = cpu < -0.001;
+  if (has_unseen_work_) work = std::max(work, interval * recent_rate_);
   const bool is_idle = !used_caches && work < least_busy_fraction * interval;
   const double busy = is_idle ? 0 : std::min(work, interval);
   carried_seconds_ = is_idle ? 0 : std::min(work - busy, max_carried_seconds);
@@ -76,6 +77,11 @@ JobMoment BusyClock::moment_at(Clock::time_point time) const {
   const double part =
       seconds_between(before_.time, time) / seconds_between(before_.time, now_.time);
   return {time, before_.busy_seconds + part * (now_.busy_seconds - before_.busy_seconds)};
+}
+
+JobMoment BusyClock::latest_moment_at(Clock::time_point time) const {
+  if (!has_unseen_work_) return moment_at(time);
+  return {time, before_.busy_seconds + seconds_between(before_.time, time)};
 }
 
 std::optional<JobCommand> BusyClock::main_command(Clock::time_point time) const {

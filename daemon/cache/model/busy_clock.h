@@ -44,6 +44,8 @@ class BusyClock {
 
   [[nodiscard]] bool was_busy() const { return now_.busy_seconds > before_.busy_seconds; }
   [[nodiscard]] JobMoment moment_at(Clock::time_point time) const;
+  /// The same, but time that no sample covers counts as busy. For a hit, that errs on the low side.
+  [[nodiscard]] JobMoment latest_moment_at(Clock::time_point time) const;
   /// The oldest process that did real work: not the shell above it, nor the compiler below it.
   [[nodiscard]] std::optional<JobCommand> main_command(Clock::time_point time) const;
   [[nodiscard]] std::optional<JobCommand> find_command(std::uint64_t digest) const;
@@ -63,6 +65,8 @@ class BusyClock {
   double carried_seconds_ = 0;
   /// The busy fraction of the last moments.
   double recent_rate_ = 0;
+  /// A topmost process has ended during the interval, and taken its figures along.
+  bool has_unseen_work_ = false;
 };
 
 }  // namespace preheat::daemon::cache

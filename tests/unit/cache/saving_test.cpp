@@ -119,6 +119,14 @@ TEST(BusyClock, KeepsAProgramThatEndedRightAfterItsLastEntry) {
   EXPECT_NEAR(clock.moment_at(at_second(10.01)).busy_seconds, 10.01, 1e-6);
 }
 
+TEST(BusyClock, TakesUnseenTimeBeforeAHitAsBusyAndBeforeAWriteAsItWas) {
+  BusyClock clock(at_second(0));
+  clock.advance(at_second(1), {{.pid = 1, .command = 1, .cpu_seconds = 0.1}}, false);
+  clock.advance(at_second(3), {}, true);
+  EXPECT_EQ(clock.moment_at(at_second(2)).busy_seconds, 0);
+  EXPECT_EQ(clock.latest_moment_at(at_second(2)).busy_seconds, 1);
+}
+
 TEST(CommandDigest, IgnoresOnlyWhatASweepVaries) {
   const auto of = [](std::string_view line) { return command_digest(split(line, " ")); };
   EXPECT_EQ(of("/a/python t.py --seed 1 optim.lr=0.1 --output_dir=x"),
