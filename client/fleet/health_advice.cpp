@@ -5,7 +5,7 @@
 #include <fmt/core.h>
 
 #include "client/fleet/faults.h"
-#include "common/messages.h"
+#include "common/checks/drain_causes.h"
 
 namespace preheat::client {
 namespace {
@@ -55,6 +55,9 @@ Advice advise_reboot(const NodeHealth& node) {
 }
 
 Advice advise_on(const v1::Fault& fault, const NodeHealth& node) {
+  if (fault.cause() == v1::Fault::PORT) {
+    return {"look at the port, its cable and its switch", on_node(node, "ibstat")};
+  }
   const auto step = fault.next_step();
   const bool takes_jobs = !node.slurm.state.empty() && !node.slurm.is_out();
   if (takes_jobs && (step == v1::Fault::RESET_GPU || step == v1::Fault::SERVICE)) {
@@ -95,7 +98,10 @@ Advice advise(const NodeHealth& node) {
     return {"find out why preheatd does not respond", on_node(node, "preheat doctor")};
   }
   if (const auto faults = confirmed_faults(node.status->verdict()); !faults.empty()) {
-    return advise_on(*std::ranges::max_element(faults, {}, drasticness), node);
+    const auto urgency = [](const v1::Fault& fault) {
+      return std::pair(checks::drains_by_default(fault.cause()), drasticness(fault));
+    };
+    return advise_on(*std::ranges::max_element(faults, {}, urgency), node);
   }
   const auto drain = own_drain(node.slurm);
   if (!drain || node.status->verdict().outcome() != v1::PASS) {

@@ -19,7 +19,7 @@ enum class LoadNeed {
 };
 
 /// `verdict` is that of a quick check which began at `began_at`. There is no load on a GPU that is
-/// slow even without it, or beside another fault, which an operator's deep check would clear.
+/// slow even without it, or while the hardware has another fault.
 [[nodiscard]] LoadNeed load_need(const v1::Verdict& verdict,
                                  const google::protobuf::Timestamp& began_at,
                                  bool is_drained_for_slowness);

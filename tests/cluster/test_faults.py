@@ -120,7 +120,7 @@ KINDS = {
     "unusable": Kind(
         "unusable", "CUDA cannot start", lambda n: n.set(script="export FAKE_GPUS=0"), REBOOT
     ),
-    "port": Kind("port", "mlx5_1/1 is down", lambda n: n.ports.set(1, up=False), REPORT),
+    "port": Kind("port", "mlx5_1/1 is down", lambda n: n.ports.set(1, up=False), "ssh n1 'ibstat'"),
     "narrow_link": Kind("pcie", "lanes", lambda n: n.set("lanes=4", script=SLOW_LINK), REBOOT),
     "firmware_hang": Kind(
         "gpu_hang",

@@ -48,6 +48,8 @@ TEST(Advise, GivesTheCommandForEachStep) {
   auto status = status_needing(v1::Fault::RESET_GPU);
   add_fault(*status.mutable_verdict(), v1::Fault::GPU_LOST, v1::Fault::REBOOT);
   EXPECT_EQ(next_command(status, drained), "scontrol reboot n1") << "it does the reset's work";
+  add_fault(*status.mutable_verdict(), v1::Fault::PORT, v1::Fault::SERVICE);
+  EXPECT_EQ(next_command(status, drained), "scontrol reboot n1") << "the node's own come first";
 }
 
 TEST(Advise, GoesBySlurmsState) {
