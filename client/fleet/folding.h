@@ -17,7 +17,7 @@ struct NodeText {
 };
 
 /// Each distinct text under its host list: the most severe first, then the rarest.
-[[nodiscard]] std::string render_folded(const std::vector<NodeText>& answers);
+[[nodiscard]] std::string render_folded(const std::vector<NodeText>& texts);
 
 /// A line for each distinct reason.
 [[nodiscard]] std::string render_unanswered(const std::vector<v1::Unanswered>& unanswered);
