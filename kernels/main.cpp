@@ -94,7 +94,8 @@ ExitStatus run_rank(const Invocation& invocation, mpi::Team& team, const run::St
     const auto open_device = [&] {
       return program::select_device(invocation.request, team, times);
     };
-    result = program::run_requested({invocation.request, team, progress, open_device});
+    const auto announce = [&](const v1::BenchEvent& event) { output.announce(event); };
+    result = program::run_requested({invocation.request, team, progress, open_device, announce});
     return output.result(result);
   } catch (const mpi::TeamError& error) {
     return output.error(error);

@@ -4,6 +4,7 @@
 #include <climits>
 
 #include "common/benchmarks/definition.h"
+#include "common/benchmarks/local_ranks.h"
 #include "common/error.h"
 #include "common/host_list.h"
 #include "common/messages.h"
@@ -42,7 +43,7 @@ Launch srun_launch(const v1::BenchRequest& request, const MultiNodePlan& plan,
     }
   }
   if (!unknown.empty()) fail(Fault::bad_input, "Slurm has no node {}", fold_hosts(unknown));
-  if (request.backend() == v1::CPU || !definition_of(request).uses_device()) gpus = 0;
+  if (!definition_of(request).wants_gpus(request)) gpus = 0;
   const unsigned ranks = plan.ranks_per_node > 0 ? plan.ranks_per_node : std::max(gpus, 1U);
 
   std::vector<std::string> arguments{
@@ -81,8 +82,12 @@ Launch mpirun_launch(const v1::BenchRequest& request, const MultiNodePlan& plan,
                                      "/",
                                      "--timeout",
                                      std::to_string(plan.time_limit.count())};
-  if (environment.contains("PREHEAT_RUN_DIR"))
-    arguments.insert(arguments.end(), {"-x", "PREHEAT_RUN_DIR"});
+  for (const auto& [name, value] : environment) {
+    // Unlike srun, mpirun passes on to other nodes only the variables that it is told to.
+    if (name == "PREHEAT_RUN_DIR" || name == "LD_LIBRARY_PATH" || is_nccl_setting(name)) {
+      arguments.insert(arguments.end(), {"-x", name});
+    }
+  }
   add_program(arguments, request, plan);
   environment["OMPI_ALLOW_RUN_AS_ROOT"] = environment["OMPI_ALLOW_RUN_AS_ROOT_CONFIRM"] = "1";
   return {.arguments = std::move(arguments), .environment = std::move(environment)};

@@ -116,7 +116,8 @@ Html links_section(const v1::Report& report) {
   const auto matrix = matrix_between_nodes(report);
   auto section = figure_of(matrix, "Between nodes", "The diagonal has each node's median.");
   const auto lacking = nodes_without_result(report, [](const auto& result) {
-    return result.link_survey().has_typical() && spans_nodes(result);
+    return result.link_survey().has_typical() && spans_nodes(result) &&
+           !result.request().between_gpus();
   });
   // The benchmark needs two nodes or more, and compares each with the rest.
   std::vector<std::string> all;

@@ -1,5 +1,6 @@
 #include "common/benchmarks/bench_output.h"
 
+#include "common/benchmarks/hang.h"
 #include "common/error.h"
 #include "common/messages.h"
 
@@ -23,12 +24,19 @@ void BenchOutput::take_line(std::string_view line) {
     if (!is_rule && other_output_.size() < 400) other_output_ += " " + printable(line, 400);
   } else if (event.has_progress()) {
     progress_(printable(event.progress()));
+  } else if (event.has_rank_hosts()) {
+    ranks_ = event.rank_hosts();
+  } else if (event.has_stall()) {
+    stalls_.push_back(event.stall());
   } else if (!outcome_ && (event.has_result() || event.has_error())) {
     outcome_ = std::move(event);
   }
 }
 
 v1::BenchResult BenchOutput::result(const std::optional<Ending>& ending) const {
+  if (!stalls_.empty() && !(outcome_ && outcome_->has_result())) {
+    fail(Fault::unavailable, "{}", describe_hang(ranks_, stalls_));
+  }
   if (!outcome_) {
     fail(Fault::unavailable, "the benchmark {} without a result{}{}",
          ending ? ending->describe() : "closed its output", other_output_.empty() ? "" : ":",

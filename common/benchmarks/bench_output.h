@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "common/process.h"
 #include "common/units.h"
@@ -35,6 +36,8 @@ class BenchOutput {
   std::string unfinished_line_;
   std::string other_output_;
   std::optional<v1::BenchEvent> outcome_;
+  v1::RankHosts ranks_;
+  std::vector<v1::Stall> stalls_;
 };
 
 }  // namespace preheat

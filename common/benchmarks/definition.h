@@ -66,6 +66,10 @@ class BenchmarkDefinition {
 
   // The rest is optional.
 
+  /// Whether a job for this request asks Slurm for the nodes' GPUs, and has a rank for each.
+  [[nodiscard]] virtual bool wants_gpus(const v1::BenchRequest& request) const {
+    return uses_device() && request.backend() != v1::CPU;
+  }
   /// What makes the request's rates incomparable with a plain run's, such as "_fused". It labels
   /// metrics, so it must have few values.
   [[nodiscard]] virtual std::string series_suffix(const v1::BenchRequest& /*request*/) const {

@@ -10,6 +10,7 @@
 #include "common/benchmarks/options.h"
 #include "common/benchmarks/request.h"
 #include "common/benchmarks/summary.h"
+#include "common/benchmarks/sweep.h"
 #include "common/table.h"
 #include "common/text.h"
 #include "common/units.h"
@@ -60,6 +61,17 @@ std::string render_links(const v1::LinkSurvey& survey) {
   return "\n" + table.render(2);
 }
 
+std::string render_link_sizes(const v1::LinkSurvey& survey) {
+  if (survey.points().empty()) return "";
+  Table table({"SIZE", "TYPICAL", "SLOWEST", "BETWEEN", "AND"});
+  for (const auto& point : survey.points()) {
+    table.add({format_bytes(point.bytes()), format_rate(point.typical_bytes_per_second(), "B/s"),
+               bandwidth_of(point.slowest().figures()), point.slowest().first(),
+               point.slowest().second()});
+  }
+  return "\n" + table.render(2);
+}
+
 /// Keeps the slowest links that fit in half of the largest result that a daemon records.
 void trim_links(v1::LinkSurvey& survey) {
   auto& links = *survey.mutable_links();
@@ -74,12 +86,13 @@ void trim_links(v1::LinkSurvey& survey) {
 void narrow_links(v1::BenchResult& result, const std::string& host) {
   constexpr int max_faults = 16;
   auto& survey = *result.mutable_link_survey();
+  const auto is_ours = [&](const std::string& end) { return end.substr(0, end.find('/')) == host; };
   keep_if(*survey.mutable_links(),
-          [&](const auto& link) { return link.first() == host || link.second() == host; });
+          [&](const auto& link) { return is_ours(link.first()) || is_ours(link.second()); });
   std::vector<v1::LinkFigures> own;
   for (const auto& link : survey.links()) own.push_back(link.figures());
   auto& faults = *survey.mutable_faults();
-  keep_if(faults, [&](const auto& fault) { return std::ranges::count(fault.ends(), host) > 0; });
+  keep_if(faults, [&](const auto& fault) { return std::ranges::any_of(fault.ends(), is_ours); });
   if (faults.size() > max_faults) faults.erase(faults.begin() + max_faults, faults.end());
   survey.set_measured_links(own.size());
   survey.clear_typical();
@@ -103,7 +116,12 @@ class LinksDefinition final : public BenchmarkDefinition {
              [&](auto) { request.set_rounds(3); }},
             {"--rounds", "N", "Only this many rounds of disjoint pairs",
              [&](auto text) { request.set_rounds(parse_positive(text)); }},
-            {"--message-size", "SIZE", "Default: 4M", set_message_size},
+            {"--message-size", "SIZE", "Default: 4M, and 64M between GPUs", set_message_size},
+            sizes_option(request, "A range of sizes that double. Links are judged at the last"),
+            {"--gpus", "", "From GPU to GPU with a rank for each, which tests every rail",
+             [&](auto) { request.set_between_gpus(true); }},
+            library_option(request),
+            timeout_option(request),
             samples_option(request, "Timed messages in each direction. Default: 10")};
   }
 
@@ -111,19 +129,34 @@ class LinksDefinition final : public BenchmarkDefinition {
 
   [[nodiscard]] bool uses_device() const override { return false; }
 
+  [[nodiscard]] bool wants_gpus(const v1::BenchRequest& request) const override {
+    return request.between_gpus();
+  }
+
   void validate(const v1::BenchRequest& request) const override {
     require_at_most("message_bytes", request.message_bytes(), 1 << 30);
     if (request.message_bytes() % 8 != 0) {
       fail(Fault::bad_input, "message_bytes: {} is not a multiple of 8", request.message_bytes());
     }
-    auto rest = request;
+    validate_sweep(request, 8, gibibyte);
+    if (const auto sizes = sizes_of(request);
+        !sizes.empty() && request.message_bytes() > 0 && request.message_bytes() != sizes.back()) {
+      fail(Fault::bad_input, "give either a message size or a range of sizes");
+    }
+    if (request.library() == v1::BenchRequest::NCCL && !request.between_gpus()) {
+      fail(Fault::bad_input, "library: nccl goes from GPU to GPU; add --gpus");
+    }
+    auto rest = without_sweep(request);
+    rest.clear_between_gpus();
     rest.clear_benchmark();
     rest.clear_samples();
     rest.clear_message_bytes();
     rest.clear_rounds();
-    if (rest.backend() == v1::CPU) rest.clear_backend();
+    if ((rest.backend() == v1::CPU) != request.between_gpus()) rest.clear_backend();
     if (rest.ByteSizeLong() > 0) {
-      fail(Fault::bad_input, "links takes only samples, message_bytes and rounds");
+      fail(Fault::bad_input,
+           "links takes only samples, message_bytes and rounds, and sizes, library, "
+           "timeout_seconds and between_gpus");
     }
   }
 
@@ -131,25 +164,32 @@ class LinksDefinition final : public BenchmarkDefinition {
     if (other.message_bytes() > 0 || other.rounds() > 0) {
       fail(Fault::bad_input, "only links takes message_bytes and rounds");
     }
+    if (other.between_gpus()) fail(Fault::bad_input, "only links takes between_gpus");
   }
 
   void fill_defaults(v1::BenchRequest& request) const override {
-    if (request.message_bytes() == 0) request.set_message_bytes(4 * mebibyte);
+    if (request.smallest_bytes() > 0) request.set_message_bytes(sizes_of(request).back());
+    if (request.message_bytes() == 0) {
+      request.set_message_bytes((request.between_gpus() ? 64 : 4) * mebibyte);
+    }
     if (request.samples() == 0) request.set_samples(10);
   }
 
   [[nodiscard]] std::string describe_problem(const v1::BenchRequest& request) const override {
     std::vector<std::string> size;
-    if (request.message_bytes() > 0) {
+    if (request.smallest_bytes() > 0) {
+      size.push_back(describe_sizes(request) + " messages");
+    } else if (request.message_bytes() > 0) {
       size.push_back(format_bytes(request.message_bytes()) + " messages");
     }
     if (request.rounds() > 0) size.push_back(counted(request.rounds(), "round"));
-    return describe_size(request, size);
+    return describe_size(request, size) + (request.between_gpus() ? ", GPU to GPU" : "");
   }
 
   [[nodiscard]] std::string summarize(const v1::BenchResult& result) const override {
     const auto& survey = result.link_survey();
     Table table;
+    add_communication(table, result);
     table.add({"answer", result.verified() ? "verified" : "WRONG: " + result.failure()});
     if (result.verified()) {
       table.add({"typical", fmt::format("{}, {} latency, of {}", bandwidth_of(survey.typical()),
@@ -157,8 +197,13 @@ class LinksDefinition final : public BenchmarkDefinition {
                                         counted(survey.measured_links(), "link"))});
       add_faults(table, survey);
     }
-    return fmt::format("links: {}, {}\n{}{}", describe_problem(result.request()),
-                       counted(result.ranks(), "rank"), table.render(2), render_links(survey));
+    return fmt::format("links: {}, {}\n{}{}{}", describe_problem(result.request()),
+                       counted(result.ranks(), "rank"), table.render(2), render_link_sizes(survey),
+                       render_links(survey));
+  }
+
+  [[nodiscard]] std::string series_suffix(const v1::BenchRequest& request) const override {
+    return request.between_gpus() ? "_gpus" : "";
   }
 
   [[nodiscard]] std::vector<BenchFinding> findings(const v1::BenchResult& result) const override {
@@ -206,7 +251,8 @@ v1::LinkFigures ranked(std::vector<v1::LinkFigures> links, std::size_t place) {
 
 std::string name_of_fault(const v1::LinkFault& fault) {
   const std::vector<std::string> ends(fault.ends().begin(), fault.ends().end());
-  return (ends.size() == 1 ? "node " : "link ") + join(ends, " - ");
+  if (ends.size() != 1) return "link " + join(ends, " - ");
+  return (ends[0].find('/') == std::string::npos ? "node " : "rail ") + ends[0];
 }
 
 }  // namespace preheat

@@ -11,7 +11,7 @@ namespace preheat {
 /// The bandwidth and the latency at `place` when each is sorted best first.
 [[nodiscard]] v1::LinkFigures ranked(std::vector<v1::LinkFigures> links, std::size_t place);
 
-/// "node gpu07" or "link gpu02 - gpu05".
+/// "node gpu07", "rail gpu07/gpu3" or "link gpu02 - gpu05".
 [[nodiscard]] std::string name_of_fault(const v1::LinkFault& fault);
 
 }  // namespace preheat

@@ -12,7 +12,8 @@
   ENTRY(STENCIL, stencil)         \
   ENTRY(ROOFLINE, roofline)       \
   ENTRY(STARTUP, startup)         \
-  ENTRY(LINKS, links)
+  ENTRY(LINKS, links)             \
+  ENTRY(ALLREDUCE, allreduce)
 
 namespace preheat {
 

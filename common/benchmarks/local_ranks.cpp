@@ -12,7 +12,12 @@ bool is_inherited(std::string_view variable) {
       "OPAL_PREFIX ASAN_OPTIONS UBSAN_OPTIONS TSAN_OPTIONS",
       " ");
   return std::ranges::count(names, variable) > 0 || variable.starts_with("OMPI_MCA_") ||
-         variable.starts_with("PMIX_MCA_") || variable.starts_with("UCX_");
+         variable.starts_with("PMIX_MCA_") || variable.starts_with("UCX_") ||
+         is_nccl_setting(variable);
+}
+
+bool is_nccl_setting(std::string_view variable) {
+  return variable.starts_with("NCCL_") || variable.starts_with("RCCL_");
 }
 
 Environment inherited_environment(Environment environment) {

@@ -6,8 +6,10 @@
 namespace preheat {
 
 /// Whether the daemon passes this variable on to its children. These say where programs and
-/// libraries are, which GPUs to use, and how MPI is tuned.
+/// libraries are, which GPUs to use, and how MPI and NCCL are tuned.
 [[nodiscard]] bool is_inherited(std::string_view variable);
+
+[[nodiscard]] bool is_nccl_setting(std::string_view variable);
 
 /// Only those variables, with a PATH and a plain locale.
 [[nodiscard]] Environment inherited_environment(Environment environment);

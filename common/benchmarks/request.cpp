@@ -13,6 +13,7 @@ void require_known_values(const v1::BenchRequest& request) {
         {"operation", v1::BenchRequest::Operation_IsValid(request.operation())},
         {"scaling", v1::BenchRequest::Scaling_IsValid(request.scaling())},
         {"launch", v1::BenchRequest::Launch_IsValid(request.launch())},
+        {"library", v1::BenchRequest::Library_IsValid(request.library())},
         {"fallback", v1::BenchRequest::Fallback_IsValid(request.fallback())}}) {
     if (!is_known) fail(Fault::bad_input, "{}: unknown value", name);
   }

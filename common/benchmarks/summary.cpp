@@ -13,23 +13,6 @@
 namespace preheat {
 namespace {
 
-/// "2 x NVIDIA H100". Ranks that share a GPU, or a host's CPU, count it once.
-std::string describe_devices(const v1::BenchResult& result) {
-  std::map<std::string, std::set<std::string>> units_by_model;
-  for (const auto& rank : result.rank_reports()) {
-    units_by_model[rank.device()].insert(rank.gpu_uuid().empty() ? rank.host() : rank.gpu_uuid());
-  }
-  std::vector<std::string> pieces;
-  pieces.reserve(units_by_model.size());
-  for (const auto& [model, units] : units_by_model) {
-    pieces.push_back(units.size() == 1 ? model : fmt::format("{} x {}", units.size(), model));
-  }
-  if (const auto threads = result.request().threads(); threads > 0) {
-    pieces.push_back(counted(threads, "thread") + " a rank");
-  }
-  return join(pieces, ", ");
-}
-
 std::string describe_time(const v1::Spread& seconds) {
   return fmt::format("{}, median of {} ({} to {})", format_seconds(seconds.median()),
                      counted(seconds.samples(), "sample"), format_seconds(seconds.minimum()),
@@ -112,6 +95,22 @@ std::string describe_size(const v1::BenchRequest& request, std::vector<std::stri
   if (parts.empty()) parts.emplace_back("default size");
   if (request.scaling() == v1::BenchRequest::WEAK) parts.front() += " a rank";
   return join(parts, ", ");
+}
+
+std::string describe_devices(const v1::BenchResult& result) {
+  std::map<std::string, std::set<std::string>> units_by_model;
+  for (const auto& rank : result.rank_reports()) {
+    units_by_model[rank.device()].insert(rank.gpu_uuid().empty() ? rank.host() : rank.gpu_uuid());
+  }
+  std::vector<std::string> pieces;
+  pieces.reserve(units_by_model.size());
+  for (const auto& [model, units] : units_by_model) {
+    pieces.push_back(units.size() == 1 ? model : fmt::format("{} x {}", units.size(), model));
+  }
+  if (const auto threads = result.request().threads(); threads > 0) {
+    pieces.push_back(counted(threads, "thread") + " a rank");
+  }
+  return join(pieces, ", ");
 }
 
 std::string summarize_device_run(const v1::BenchResult& result, const SummaryDetails& details) {

@@ -25,6 +25,9 @@ namespace preheat {
 [[nodiscard]] std::string describe_size(const v1::BenchRequest& request,
                                         std::vector<std::string> parts);
 
+/// "2 x NVIDIA H100". Ranks that share a GPU, or a host's CPU, count it once.
+[[nodiscard]] std::string describe_devices(const v1::BenchResult& result);
+
 /// A benchmark's own words in summarize_device_run(). An empty one is left out.
 struct SummaryDetails {
   /// The answer, after "verified".

@@ -80,6 +80,8 @@ class Device {
   /// Returns when all work so far in the queue is done.
   virtual void wait_for(Queue queue) = 0;
   void wait() { wait_for(Queue::compute); }
+  /// The compute queue as the vendor's libraries take it: a cudaStream_t or hipStream_t.
+  [[nodiscard]] virtual void* native_stream() { return nullptr; }
 
   /// A function that does what `launches` does, as one graph where there are graphs. `launches`
   /// may only launch kernels, and must launch the same ones every time.
@@ -124,4 +126,4 @@ class Driver {
 
 /// The one symbol that a module exports. Raise the number whenever this header, views.h or a kernel
 /// interface changes, so that a module from another version is refused.
-extern "C" [[gnu::visibility("default")]] preheat::kernels::backend::Driver* preheat_driver_3();
+extern "C" [[gnu::visibility("default")]] preheat::kernels::backend::Driver* preheat_driver_4();

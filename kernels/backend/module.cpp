@@ -16,7 +16,7 @@ Driver& load_driver(std::string_view name) {
   // Never closed: GPU runtimes leave threads and exit handlers behind.
   void* module = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
   if (module == nullptr) fail(Fault::unavailable, "{}", dlerror());
-  auto* entry = reinterpret_cast<decltype(&preheat_driver_3)>(dlsym(module, "preheat_driver_3"));
+  auto* entry = reinterpret_cast<decltype(&preheat_driver_4)>(dlsym(module, "preheat_driver_4"));
   if (entry == nullptr) {
     fail(Fault::unavailable, "{} belongs to another version of preheat", path.string());
   }

@@ -22,10 +22,11 @@ PREHEAT_HOST_DEVICE constexpr std::int64_t running_total(std::int64_t count) {
   return 256 * count + static_cast<std::int64_t>(scramble(count) >> 56);
 }
 
-/// An integer from 1 to 511. None is 0, so a skipped or repeated element changes the sum.
+/// An integer from 1 to 511. None is 0, so a skipped or repeated element changes the sum. With
+/// `terms`, the sum of so many elements from `index` on.
 template <typename Real>
-PREHEAT_HOST_DEVICE constexpr Real array_element(std::int64_t index) {
-  return static_cast<Real>(static_cast<int>(running_total(index + 1) - running_total(index)));
+PREHEAT_HOST_DEVICE constexpr Real array_element(std::int64_t index, int terms = 1) {
+  return static_cast<Real>(static_cast<int>(running_total(index + terms) - running_total(index)));
 }
 
 /// An integer from 1 to 16: the second factor in a dot product.
@@ -66,7 +67,7 @@ struct MixedElement {
 template <typename Real>
 PREHEAT_HOST_DEVICE constexpr Real element_of(const Segment<Real>& segment, std::int64_t index) {
   index += segment.first_index;
-  if (segment.pattern == Pattern::steps) return array_element<Real>(index);
+  if (segment.pattern == Pattern::steps) return array_element<Real>(index, segment.terms);
   if (segment.pattern == Pattern::weights) return weight<Real>(index);
   return MixedElement<Real>(index).value();
 }

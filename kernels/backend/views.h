@@ -24,9 +24,11 @@ struct Segment {
   std::int64_t count;
   std::int64_t first_index;  ///< In the whole array.
   Pattern pattern = Pattern::steps;
+  /// With Pattern::steps, each element is the sum of this many consecutive steps.
+  int terms = 1;
 
   [[nodiscard]] Segment part(std::int64_t first, std::int64_t length) const {
-    return {elements + first, length, first_index + first, pattern};
+    return {elements + first, length, first_index + first, pattern, terms};
   }
 };
 

@@ -123,6 +123,8 @@ class GpuDevice final : public backend::Device {
           "copy to or from the GPU");
   }
 
+  [[nodiscard]] void* native_stream() override { return stream_.get(); }
+
   void order(backend::Queue first, backend::Queue then) override {
     check(GPU(EventRecord)(fence_.get(), stream_of(first)), "order the GPU's work");
     check(GPU(StreamWaitEvent)(stream_of(then), fence_.get(), 0), "order the GPU's work");
@@ -192,7 +194,7 @@ class GpuDriver final : public backend::Driver {
 }  // namespace
 }  // namespace preheat::kernels::gpu
 
-preheat::kernels::backend::Driver* preheat_driver_3() {
+preheat::kernels::backend::Driver* preheat_driver_4() {
   static preheat::kernels::gpu::GpuDriver driver;
   return &driver;
 }

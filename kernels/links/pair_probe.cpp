@@ -12,17 +12,13 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr int round_trips = 200;
+constexpr std::uint64_t round_trips_in_batch = 10;
 /// A crawling link gives fewer samples, rather than hold up every other rank.
 constexpr auto time_for_pings = 200ms;
 constexpr auto time_for_messages = 500ms;
 
 /// A count of zero ends a series.
 constexpr std::uint64_t no_more = 0;
-
-/// No two words of a message are equal, and no two messages, so stale or shifted data is noticed.
-constexpr std::uint64_t word_at(std::uint64_t seed, std::size_t index) {
-  return (seed + index) * 0x9e3779b97f4a7c15;
-}
 
 template <typename Value>
 void send_value(const mpi::Team& team, int peer, const Value& value) {
@@ -38,44 +34,47 @@ Value receive_value(const mpi::Team& team, int peer) {
 
 }  // namespace
 
-PairProbe::PairProbe(const mpi::Team& team, std::size_t message_bytes, unsigned samples)
-    : team_(team), samples_(samples), message_(message_bytes / sizeof(std::uint64_t)) {}
-
 /// Half the time of a round trip, as the lower rank sees it. The higher one echoes, and returns 0.
 double PairProbe::ping(int peer) const {
+  constexpr std::uint64_t small = 8;
   if (peer < team_.rank()) {
-    while (const auto word = receive_value(team_, peer)) send_value(team_, peer, word);
+    while (const auto trips = receive_value(team_, peer)) {
+      for (std::uint64_t trip = 0; trip < trips; ++trip) {
+        payload_.receive(peer, small);
+        payload_.send(peer, small);
+      }
+    }
     return 0;
   }
   const auto round_trip = [&] {
     const auto start = Clock::now();
-    send_value(team_, peer, std::uint64_t{1});
-    std::ignore = receive_value(team_, peer);
+    payload_.send(peer, small);
+    payload_.receive(peer, small);
     return seconds_since(start);
   };
-  round_trip();  // MPI connects on the first message.
+  send_value(team_, peer, std::uint64_t{1});
+  round_trip();  // The library connects on the first message.
   std::vector<double> times;
   const auto deadline = after(time_for_pings);
   do {
-    times.push_back(round_trip() / 2);
+    send_value(team_, peer, round_trips_in_batch);
+    for (std::uint64_t trip = 0; trip < round_trips_in_batch; ++trip)
+      times.push_back(round_trip() / 2);
   } while (times.size() < round_trips && Clock::now() < deadline);
   send_value(team_, peer, no_more);
   return run::spread_of(std::move(times)).lower_quartile();
 }
 
 double PairProbe::send_messages(int peer) {
-  const auto bytes = std::as_bytes(std::span(message_));
   const auto transfer = [&] {
     const auto seed = random_number() | 1;
-    for (std::size_t index = 0; index < message_.size(); ++index) {
-      message_[index] = word_at(seed, index);
-    }
+    payload_.write(seed, bytes_);
     send_value(team_, peer, seed);
     std::ignore = receive_value(team_, peer);  // It has finished checking the last one.
     const auto start = Clock::now();
-    team_.send(peer, bytes);
+    payload_.send(peer, bytes_);
     std::ignore = receive_value(team_, peer);
-    return static_cast<double>(bytes.size()) / seconds_since(start);
+    return static_cast<double>(bytes_) / seconds_since(start);
   };
   const auto deadline = after(time_for_messages);
   // The first one registers the memory and opens the window. It counts only if it is the only one.
@@ -90,13 +89,9 @@ std::uint64_t PairProbe::receive_messages(int peer) {
   std::uint64_t damaged = 0;
   while (const auto seed = receive_value(team_, peer)) {
     send_value(team_, peer, seed);
-    team_.receive(peer, std::as_writable_bytes(std::span(message_)));
+    payload_.receive(peer, bytes_);
     send_value(team_, peer, seed);
-    std::uint64_t differences = 0;
-    for (std::size_t index = 0; index < message_.size(); ++index) {
-      differences |= message_[index] ^ word_at(seed, index);
-    }
-    if (differences != 0) ++damaged;
+    if (!payload_.is_intact(seed, bytes_)) ++damaged;
   }
   return damaged;
 }

@@ -2,8 +2,8 @@
 #pragma once
 
 #include <cstdint>
-#include <vector>
 
+#include "kernels/links/payload.h"
 #include "kernels/mpi/team.h"
 
 namespace preheat::kernels::links {
@@ -19,8 +19,8 @@ struct PairReading {
 
 class PairProbe {
  public:
-  /// Allocates, and does not communicate.
-  PairProbe(const mpi::Team& team, std::size_t message_bytes, unsigned samples);
+  PairProbe(const mpi::Team& team, Payload& payload, std::uint64_t message_bytes, unsigned samples)
+      : team_(team), payload_(payload), bytes_(message_bytes), samples_(samples) {}
 
   /// Both ranks get the same reading. Noise only ever slows a sample, so the figures are the better
   /// quartiles.
@@ -32,8 +32,9 @@ class PairProbe {
   [[nodiscard]] std::uint64_t receive_messages(int peer);
 
   const mpi::Team& team_;
+  Payload& payload_;
+  std::uint64_t bytes_;
   unsigned samples_;
-  std::vector<std::uint64_t> message_;
 };
 
 }  // namespace preheat::kernels::links

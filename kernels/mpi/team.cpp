@@ -15,11 +15,14 @@ namespace preheat::kernels::mpi {
 
 /// MPI's default error handler ends the whole job, so no call's status is checked.
 struct Team::Connection {
+  explicit Connection(MPI_Comm ranks) : all(ranks) {
+    MPI_Comm_split_type(all, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &node);
+  }
+
+  MPI_Comm all;
   MPI_Comm node = MPI_COMM_NULL;
 
-  [[nodiscard]] MPI_Comm of(Scope scope) const {
-    return scope == Scope::node ? node : MPI_COMM_WORLD;
-  }
+  [[nodiscard]] MPI_Comm of(Scope scope) const { return scope == Scope::node ? node : all; }
 };
 
 namespace {
@@ -34,8 +37,8 @@ bool was_launched() {
 }
 
 template <typename Value>
-Value combine(Value value, MPI_Datatype type, MPI_Op operation) {
-  MPI_Allreduce(MPI_IN_PLACE, &value, 1, type, operation, MPI_COMM_WORLD);
+Value combine(Value value, MPI_Datatype type, MPI_Op operation, MPI_Comm ranks) {
+  MPI_Allreduce(MPI_IN_PLACE, &value, 1, type, operation, ranks);
   return value;
 }
 
@@ -43,7 +46,8 @@ Value combine(Value value, MPI_Datatype type, MPI_Op operation) {
 
 Team::Team() = default;
 
-Team::Team(std::unique_ptr<Connection> connection) : connection_(std::move(connection)) {}
+Team::Team(std::unique_ptr<Connection> connection, std::shared_ptr<Activity> activity)
+    : connection_(std::move(connection)), activity_(std::move(activity)) {}
 
 Team Team::join() {
   if (!was_launched()) return {};
@@ -52,13 +56,32 @@ Team Team::join() {
   setenv("OMPI_MCA_mpi_yield_when_idle", "1", /*replace=*/0);
   int provided = 0;
   MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &provided);
-  auto connection = std::make_unique<Connection>();
-  MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &connection->node);
-  return Team(std::move(connection));
+  return {std::make_unique<Connection>(MPI_COMM_WORLD), std::make_shared<Activity>()};
+}
+
+Team Team::split(int group) const {
+  if (!uses_mpi()) return {};
+  const auto wait = collective_step();
+  MPI_Comm ranks = MPI_COMM_NULL;
+  MPI_Comm_split(connection_->all, group, rank(), &ranks);
+  return {std::make_unique<Connection>(ranks), activity_};
+}
+
+/// The teams of a split take different numbers of steps, so theirs are not counted.
+Activity::Wait Team::collective_step() const {
+  if (uses_mpi() && connection_->all == MPI_COMM_WORLD) activity_->count_step();
+  return activity_->wait();
 }
 
 Team::~Team() {
   if (!uses_mpi()) return;
+  if (connection_->all != MPI_COMM_WORLD) {
+    // While an error of this rank alone unwinds, the others will not join a collective call.
+    if (std::uncaught_exceptions() > 0) return;
+    MPI_Comm_free(&connection_->node);
+    MPI_Comm_free(&connection_->all);
+    return;
+  }
   // The launcher kills every rank when one exits with an error, so wait for rank 0 to report.
   barrier();
   MPI_Comm_free(&connection_->node);
@@ -80,6 +103,7 @@ int Team::size(Scope scope) const {
 void Team::note_failure(const std::exception& error) {
   const bool is_callers = exit_status_of(error) == ExitStatus::bad_input;
   failure_.emplace(is_callers ? Fault::bad_input : Fault::unavailable, printable(error.what()));
+  activity_->set_failure(failure_->what());
 }
 
 void Team::agree() {
@@ -88,6 +112,7 @@ void Team::agree() {
 
   constexpr std::uint64_t no_fault = UINT64_MAX;
   const auto own = std::exchange(failure_, std::nullopt);
+  activity_->set_failure("");
   const auto faults = gather(own ? static_cast<std::uint64_t>(own->fault()) : no_fault);
   const auto first =
       std::ranges::find_if(faults, [](auto fault) { return fault != no_fault; }) - faults.begin();
@@ -112,7 +137,7 @@ std::function<void()> Team::start_exchange(std::span<const Transfer> transfers) 
   const auto post = [&](auto* call, auto bytes, int peer) {
     for (std::size_t first = 0; first < bytes.size(); first += longest_message) {
       const auto count = static_cast<int>(std::min(bytes.size() - first, longest_message));
-      call(&bytes[first], count, MPI_BYTE, peer, 0, MPI_COMM_WORLD, &requests.emplace_back());
+      call(&bytes[first], count, MPI_BYTE, peer, 0, connection_->all, &requests.emplace_back());
     }
   };
   for (const auto& transfer : transfers) post(MPI_Irecv, transfer.incoming, transfer.peer);
@@ -133,39 +158,70 @@ bool Team::takes_device_memory(std::string_view backend) const {
 }
 
 void Team::send(int peer, std::span<const std::byte> bytes) const {
-  MPI_Send(bytes.data(), static_cast<int>(bytes.size()), MPI_BYTE, peer, 0, MPI_COMM_WORLD);
+  const auto wait = activity_->wait();
+  MPI_Send(bytes.data(), static_cast<int>(bytes.size()), MPI_BYTE, peer, 0, connection_->all);
 }
 
 void Team::receive(int peer, std::span<std::byte> bytes) const {
-  MPI_Recv(bytes.data(), static_cast<int>(bytes.size()), MPI_BYTE, peer, 0, MPI_COMM_WORLD,
+  const auto wait = activity_->wait();
+  MPI_Recv(bytes.data(), static_cast<int>(bytes.size()), MPI_BYTE, peer, 0, connection_->all,
            MPI_STATUS_IGNORE);
 }
 
 void Team::barrier() const {
-  if (uses_mpi()) MPI_Barrier(MPI_COMM_WORLD);
+  const auto wait = collective_step();  // For a watchdog it is progress, even in a team of one.
+  if (uses_mpi()) MPI_Barrier(connection_->all);
+}
+
+template <typename Real>
+void Team::sum_vectors(const Real* from, Real* to, std::size_t count) const {
+  MPI_Datatype type = std::is_same_v<Real, float> ? MPI_FLOAT : MPI_DOUBLE;
+  const auto wait = activity_->wait();
+  for (std::size_t first = 0; first < count; first += longest_message) {
+    MPI_Allreduce(from + first, to + first,
+                  static_cast<int>(std::min(count - first, longest_message)), type, MPI_SUM,
+                  connection_->all);
+  }
+}
+
+template void Team::sum_vectors(const float*, float*, std::size_t) const;
+template void Team::sum_vectors(const double*, double*, std::size_t) const;
+
+void Team::broadcast(std::span<std::byte> bytes) const {
+  if (!uses_mpi()) return;
+  const auto wait = collective_step();
+  MPI_Bcast(bytes.data(), static_cast<int>(bytes.size()), MPI_BYTE, 0, connection_->all);
 }
 
 double Team::sum(double value) const {
-  return uses_mpi() ? combine(value, MPI_DOUBLE, MPI_SUM) : value;
+  if (!uses_mpi()) return value;
+  const auto wait = collective_step();
+  return combine(value, MPI_DOUBLE, MPI_SUM, connection_->all);
 }
 
 std::uint64_t Team::sum(std::uint64_t value) const {
-  return uses_mpi() ? combine(value, MPI_UINT64_T, MPI_SUM) : value;
+  if (!uses_mpi()) return value;
+  const auto wait = collective_step();
+  return combine(value, MPI_UINT64_T, MPI_SUM, connection_->all);
 }
 
 void Team::sum_each(std::span<std::int64_t> values) const {
   if (!uses_mpi()) return;
+  const auto wait = collective_step();
   MPI_Allreduce(MPI_IN_PLACE, values.data(), static_cast<int>(values.size()), MPI_INT64_T, MPI_SUM,
-                MPI_COMM_WORLD);
+                connection_->all);
 }
 
 double Team::maximum(double value) const {
-  return uses_mpi() ? combine(value, MPI_DOUBLE, MPI_MAX) : value;
+  if (!uses_mpi()) return value;
+  const auto wait = collective_step();
+  return combine(value, MPI_DOUBLE, MPI_MAX, connection_->all);
 }
 
 std::vector<std::uint64_t> Team::gather(std::uint64_t value, Scope scope) const {
   std::vector<std::uint64_t> values(size(scope), value);
   if (uses_mpi()) {
+    const auto wait = collective_step();
     MPI_Allgather(&value, 1, MPI_UINT64_T, values.data(), 1, MPI_UINT64_T, connection_->of(scope));
   }
   return values;
@@ -178,6 +234,7 @@ std::vector<std::string> Team::gather(const std::string& text, Scope scope) cons
   std::vector<int> offsets(lengths.size());
   std::exclusive_scan(lengths.begin(), lengths.end(), offsets.begin(), 0);
   std::string all(offsets.back() + lengths.back(), '\0');
+  const auto wait = collective_step();
   MPI_Allgatherv(text.data(), static_cast<int>(text.size()), MPI_CHAR, all.data(), lengths.data(),
                  offsets.data(), MPI_CHAR, connection_->of(scope));
   std::vector<std::string> texts(lengths.size());
@@ -185,6 +242,13 @@ std::vector<std::string> Team::gather(const std::string& text, Scope scope) cons
     texts[index] = all.substr(offsets[index], lengths[index]);
   }
   return texts;
+}
+
+std::string library_version() {
+  std::string text(MPI_MAX_LIBRARY_VERSION_STRING, '\0');
+  int length = 0;
+  MPI_Get_library_version(text.data(), &length);
+  return text.substr(0, text.find_first_of(std::string_view("\n\0", 2)));
 }
 
 std::string host_name() {

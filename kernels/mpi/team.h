@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "common/error.h"
+#include "kernels/mpi/activity.h"
 
 namespace preheat::kernels::mpi {
 
@@ -46,6 +47,8 @@ class Team {
   [[nodiscard]] bool uses_mpi() const { return connection_ != nullptr; }
   [[nodiscard]] int rank(Scope scope = Scope::world) const;
   [[nodiscard]] int size(Scope scope = Scope::world) const;
+  /// Any thread may read it.
+  [[nodiscard]] Activity& activity() const { return *activity_; }
 
   /// Runs `work`, which must not communicate, unless an earlier attempt on this rank has failed.
   template <typename Work>
@@ -84,7 +87,15 @@ class Team {
     agree();
   }
 
+  /// The ranks that give the same `group`, as a team that must end before this one does.
+  [[nodiscard]] Team split(int group) const;
+
   void barrier() const;
+  /// MPI_Allreduce on floats or doubles, with nothing around it.
+  template <typename Real>
+  void sum_vectors(const Real* from, Real* to, std::size_t count) const;
+  /// Rank 0's bytes replace everyone's.
+  void broadcast(std::span<std::byte> bytes) const;
   [[nodiscard]] double sum(double value) const;
   /// Modulo 2^64.
   [[nodiscard]] std::uint64_t sum(std::uint64_t value) const;
@@ -99,12 +110,17 @@ class Team {
  private:
   struct Connection;
 
-  explicit Team(std::unique_ptr<Connection> connection);
+  Team(std::unique_ptr<Connection> connection, std::shared_ptr<Activity> activity);
+  [[nodiscard]] Activity::Wait collective_step() const;
   void note_failure(const std::exception& error);
 
   std::unique_ptr<Connection> connection_;
+  std::shared_ptr<Activity> activity_ = std::make_shared<Activity>();
   std::optional<Error> failure_;
 };
+
+/// The first line of what MPI says about itself.
+[[nodiscard]] std::string library_version();
 
 /// In a job, Slurm's name for the node, which is the one that `-w` and scontrol take.
 [[nodiscard]] std::string host_name();

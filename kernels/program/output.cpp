@@ -26,6 +26,15 @@ void Output::progress(const std::string& line) const {
   }
 }
 
+void Output::announce(const v1::BenchEvent& event) const {
+  const Output own(format_, /*prints=*/true);
+  if (format_ == Format::events) {
+    own.print(event);
+  } else if (event.has_error()) {
+    own.print(STDERR_FILENO, fmt::format("preheat-bench: {}\n", event.error().message()));
+  }
+}
+
 ExitStatus Output::result(const v1::BenchResult& result) const {
   if (format_ == Format::events) {
     v1::BenchEvent event;

@@ -23,6 +23,8 @@ class Output {
   Output(Format format, bool prints) : format_(format), prints_(prints) {}
 
   void progress(const std::string& line) const;
+  /// Every rank prints these. People get only the errors among them.
+  void announce(const v1::BenchEvent& event) const;
   [[nodiscard]] ExitStatus result(const v1::BenchResult& result) const;
   [[nodiscard]] ExitStatus error(const std::exception& error) const;
 

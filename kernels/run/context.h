@@ -34,6 +34,8 @@ struct Context {
   Progress progress;
   /// For a benchmark that needs a device. Every rank must call it.
   std::function<RankDevice()> open_device;
+  /// Prints from this rank, whichever it is, and on any thread.
+  std::function<void(const v1::BenchEvent&)> announce;
 };
 
 }  // namespace preheat::kernels::run

@@ -61,11 +61,11 @@ def throttled(cluster, node):
 
 
 @contextlib.contextmanager
-def rate_limit(cluster, node, towards):
-    """What the node sends to that network goes at 1 MB/s."""
+def rate_limit(cluster, node, towards, rate="8mbit"):
+    """What the node sends to that network goes at this rate."""
     rules = [
         "qdisc add dev eth0 root handle 1: htb",
-        "class add dev eth0 parent 1: classid 1:1 htb rate 8mbit",
+        f"class add dev eth0 parent 1: classid 1:1 htb rate {rate}",
         f"filter add dev eth0 parent 1: protocol ip u32 match ip dst {towards} flowid 1:1",
     ]
     try:
@@ -123,6 +123,18 @@ def test_a_rate_limited_link_is_named(cluster):
 def test_a_node_with_only_slow_links_is_named_instead_of_them(cluster):
     with rate_limit(cluster, "n1", "0.0.0.0/0"):
         assert slow_ends(cluster) == ["n1"]
+
+
+def test_splitting_an_all_reduce_names_the_rate_limited_node(cluster):
+    words = ["allreduce", "--backend", "cpu", "--threads", 1, "--sizes", "1M", "--samples", 1]
+    with rate_limit(cluster, "n3", "0.0.0.0/0", rate="16mbit"):
+        result = cluster.json("ctl", "bench", *words, "-w", ALL, status=1)
+    slowest = min(result["allreduce"]["faults"], key=lambda fault: fault["relative_bandwidth"])
+    assert slowest["host"] == "n3"
+    assert "btl/tcp" in result["communication"]["transport"]
+    own = latest(cluster, "allreduce")["n3"]
+    assert own["allreduce"]["faults"] == [slowest]
+    assert own["throughput_bytes_per_second"] == result["throughput_bytes_per_second"]
 
 
 def test_a_users_own_srun_reaches_each_nodes_history(cluster):

@@ -79,6 +79,7 @@ def run_benchmarks(cluster, installation):
         assert done.returncode in (0, 1), done.stderr
 
     bench("ctl", "links", "-w", "n[1-2]", "--message-size", "64K")
+    bench("ctl", "allreduce", "-w", "n[1-2]", "--sizes", 8, "--backend", "cpu", "--ranks", 1)
     bench("ctl", "reduce", "-w", "n[1-2]", "--elements", 1000, "--backend", "cpu", "--ranks", 1)
     cluster.wait_until_idle()  # Until its epilog, that job holds the GPUs.
     fake_driver = f"export LD_LIBRARY_PATH={installation}/tests/lib/fake-cuda"

@@ -35,6 +35,7 @@ class SlowedGpu final : public backend::Device {
   }
   void order(backend::Queue first, backend::Queue then) override { real_->order(first, then); }
   void wait_for(backend::Queue queue) override { real_->wait_for(queue); }
+  [[nodiscard]] void* native_stream() override { return real_->native_stream(); }
   [[nodiscard]] std::function<void()> record(std::function<void()> launches) override {
     return real_->record(std::move(launches));
   }
@@ -66,7 +67,7 @@ class SlowedDriver final : public backend::Driver {
 }  // namespace
 }  // namespace preheat::kernels
 
-preheat::kernels::backend::Driver* preheat_driver_3() {
+preheat::kernels::backend::Driver* preheat_driver_4() {
   static preheat::kernels::SlowedDriver driver;
   return &driver;
 }

@@ -1,3 +1,3 @@
 preheat_unit_tests(kernels_tests
-  SOURCES cpu_kernels_test.cpp planning_test.cpp tensor_test.cpp variants_test.cpp
+  SOURCES allreduce_test.cpp cpu_kernels_test.cpp planning_test.cpp tensor_test.cpp variants_test.cpp
   LIBRARIES preheat_benchmarks)
