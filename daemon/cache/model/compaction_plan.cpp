@@ -89,7 +89,8 @@ std::vector<Selection> plan_compaction(const Catalog& catalog, std::uint64_t quo
   }
   sort_newest_first(kept, last_use);
   if (over_quota) {
-    std::ranges::stable_partition(kept, [](const auto& each) { return each.entry().tombstone(); });
+    std::stable_partition(kept.begin(), kept.end(),
+                          [](const StoredEntry& each) { return each.entry().tombstone(); });
     double room = compaction_target * static_cast<double>(allowance);
     std::erase_if(kept, [&](const StoredEntry& stored) {
       const bool fits = sizes.of(stored) <= room;

@@ -33,6 +33,28 @@ std::int64_t oldest_use_in(const Ledger& ledger) {
   return oldest;
 }
 
+/// Whether this node should have the store's version, and does not.
+bool is_missing(const v1::PackedEntry& stored, const Ledger& ledger, const ToolSet& tool_set) {
+  const auto& key = stored.key();
+  return !stored.tombstone() && !ledger.deletions().bars(stored) &&
+         supersedes(stored, ledger.find(key)) && tool_set.is_current(key) &&
+         !ledger.has_refused(stored) && tool_set.locate(key).tool->row().share();
+}
+
+void fill_packs(RestorePlan& plan, std::vector<Catalog::StoredEntry> wanted,
+                const ToolSet& tool_set) {
+  const auto others = std::stable_partition(wanted.begin(), wanted.end(), [&](const auto& stored) {
+    return arrives_together(*tool_set.locate(stored.entry().key()).tool);
+  });
+  for (const auto& stored : std::span(wanted.begin(), others))
+    plan.group.push_back(&stored.entry());
+  const auto large = std::stable_partition(wanted.begin(), wanted.end(), [](const auto& stored) {
+    return size_class(content_bytes(stored.entry())) == SizeClass::small;
+  });
+  plan.packs = group_by_pack({wanted.begin(), large});
+  plan.large_packs = group_by_pack({large, wanted.end()});
+}
+
 }  // namespace
 
 bool supersedes(const v1::PackedEntry& stored, const Record* local) {
@@ -72,12 +94,9 @@ RestorePlan plan_restore(const Catalog& catalog, const Ledger& ledger, const Too
   };
   std::vector<Catalog::StoredEntry> wanted;
   for (const auto& [key, stored] : catalog.winners()) {
-    if (stored.entry().tombstone() || ledger.deletions().bars(stored.entry())) continue;
+    if (!is_missing(stored.entry(), ledger, tool_set)) continue;
     const auto* local = ledger.find(key);
-    if (!supersedes(stored.entry(), local) || !tool_set.is_current(key)) continue;
-    if (ledger.has_refused(stored.entry())) continue;
     const auto& tool = *tool_set.locate(key).tool;
-    if (!tool.row().share()) continue;
     if (exceeds(room_for(stored.entry()), is_hot(stored) ? plus(room, spare_room) : room)) {
       plan.without_room += is_hot(stored) ? 1 : 0;
       continue;
@@ -103,16 +122,7 @@ RestorePlan plan_restore(const Catalog& catalog, const Ledger& ledger, const Too
     room = minus(room, needed);
     return false;
   });
-  const auto others = std::ranges::stable_partition(wanted, [&](const auto& stored) {
-    return arrives_together(*tool_set.locate(stored.entry().key()).tool);
-  });
-  for (const auto& stored : std::span(wanted.begin(), others.begin()))
-    plan.group.push_back(&stored.entry());
-  const auto large = std::ranges::stable_partition(wanted, [](const auto& stored) {
-    return size_class(content_bytes(stored.entry())) == SizeClass::small;
-  });
-  plan.packs = group_by_pack({wanted.begin(), large.begin()});
-  plan.large_packs = group_by_pack({large.begin(), large.end()});
+  fill_packs(plan, std::move(wanted), tool_set);
   return plan;
 }
 
