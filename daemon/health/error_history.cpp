@@ -21,6 +21,10 @@ void add_time(v1::KernelError& error, const google::protobuf::Timestamp& time) {
   *bursts.rbegin()->mutable_last_at() = time;
 }
 
+bool is_advice(const v1::KernelError& error) {
+  return error.source() == v1::KernelError::XID && error.code() == recovery_xid;
+}
+
 /// The driver says in the log what it asks for, and when it no longer does.
 void apply_advice(v1::KernelLogRecord& record, const v1::KernelError& advice) {
   const bool asks = advice.default_class() >= v1::KernelError::RESET;
@@ -53,12 +57,19 @@ void add_occurrence(v1::KernelLogRecord& record, const v1::KernelError& error,
   known.set_unconfirmed(message.is_old);
   known.clear_recovery_was_asked();
   known.clear_errors_were_counted();
-  if (error.source() == v1::KernelError::XID && error.code() == recovery_xid)
-    apply_advice(record, error);
+  if (is_advice(error)) apply_advice(record, error);
 }
 
 const google::protobuf::Timestamp& last_seen_at(const v1::KernelError& error) {
   return error.bursts().empty() ? error.open_since() : error.bursts().rbegin()->last_at();
+}
+
+bool has_newer_advice(const v1::KernelLogRecord& record, const std::string& pci_address,
+                      const GpuReading& gpu) {
+  return std::ranges::any_of(record.errors(), [&](const v1::KernelError& error) {
+    return is_advice(error) && error.pci_address() == pci_address &&
+           unix_seconds(gpu.began.wall) < unix_seconds(last_seen_at(error));
+  });
 }
 
 void apply_reading(v1::KernelError& error, v1::KernelError::Class handling, const GpuReading& gpu) {

@@ -13,6 +13,10 @@ void add_occurrence(v1::KernelLogRecord& record, const v1::KernelError& error,
 
 [[nodiscard]] const google::protobuf::Timestamp& last_seen_at(const v1::KernelError& error);
 
+/// Whether the driver has changed its advice on that GPU since the reading, which is then outdated.
+[[nodiscard]] bool has_newer_advice(const v1::KernelLogRecord& record,
+                                    const std::string& pci_address, const GpuReading& gpu);
+
 /// Confirms an open error by the driver's view of its GPU, or closes it if that shows a reset. One
 /// that needs service outlasts a reset.
 void apply_reading(v1::KernelError& error, v1::KernelError::Class handling, const GpuReading& gpu);

@@ -153,8 +153,10 @@ class KernelLogSource final : public EvidenceSource {
       if (is_replaced) close_error(error);
       error.set_uuid(gpu->physical_uuid());
       const auto* reading = query.reading.find(*gpu);
-      if (reading != nullptr && error.has_open_since())
+      if (reading != nullptr && error.has_open_since() &&
+          !has_newer_advice(record_, error.pci_address(), *reading)) {
         apply_reading(error, handling(error), *reading);
+      }
       const auto measured = std::ranges::find(query.measured, gpu->key(), &v1::Finding::uuid);
       if (measured != query.measured.end() && measured->blame() == v1::HARDWARE)
         error.clear_unconfirmed();

@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include <fstream>
+#include <thread>
 
 #include <gmock/gmock.h>
 
@@ -40,6 +41,11 @@ class LoggedErrors : public testing::Test {
         << "4,1,1,-;NVRM: Xid (PCI:0000:03:00): " << text << '\n';
     source->listen(Deadline::max());
   }
+  void read_driver(internal::GpuCondition::Recovery recovery) {
+    auto& gpu = reading.gpus[gpus[0].key()];
+    gpu.began.wall = timestamp_now();
+    gpu.condition.set_recovery(recovery);
+  }
   std::vector<v1::Fault::Cause> causes() {
     std::vector<v1::Fault::Cause> all;
     const CheckOrder order;
@@ -66,6 +72,16 @@ TEST_F(LoggedErrors, RebootCuresAnXidAndARestartDoesNot) {
   }
   log_xid("119, x");
   EXPECT_THAT(causes(), ElementsAre(v1::Fault::GPU_HANG));
+}
+
+TEST_F(LoggedErrors, ReadingFromBeforeTheDriverAskedForAResetShowsNone) {
+  log_xid("119, x");
+  read_driver(internal::GpuCondition::NONE);
+  std::this_thread::sleep_for(2ms);
+  log_xid("154, GPU recovery action changed from 0x0 (None) to 0x1 (GPU Reset Required)");
+  EXPECT_THAT(causes(), ElementsAre(v1::Fault::GPU_HANG, v1::Fault::GPU_ERROR));
+  read_driver(internal::GpuCondition::NONE);
+  EXPECT_THAT(causes(), IsEmpty());
 }
 
 }  // namespace
