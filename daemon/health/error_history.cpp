@@ -26,13 +26,14 @@ bool is_advice(const v1::KernelError& error) {
 }
 
 /// The driver says in the log what it asks for, and when it no longer does.
-void apply_advice(v1::KernelLogRecord& record, const v1::KernelError& advice) {
+void apply_advice(v1::KernelLogRecord& record, const v1::KernelError& advice,
+                  const KernelErrorTable& site) {
   const bool asks = advice.default_class() >= v1::KernelError::RESET;
   for (auto& error : *record.mutable_errors()) {
     if (error.pci_address() != advice.pci_address() || !error.has_open_since()) continue;
     if (asks) {
       error.set_recovery_was_asked(true);
-    } else if (error.recovery_was_asked() && error.default_class() != v1::KernelError::SERVICE) {
+    } else if (error.recovery_was_asked() && class_of(error, site) != v1::KernelError::SERVICE) {
       close_error(error);
     }
   }
@@ -41,7 +42,7 @@ void apply_advice(v1::KernelLogRecord& record, const v1::KernelError& advice) {
 }  // namespace
 
 void add_occurrence(v1::KernelLogRecord& record, const v1::KernelError& error,
-                    const KernelMessage& message) {
+                    const KernelMessage& message, const KernelErrorTable& site) {
   auto& errors = *record.mutable_errors();
   const auto same = std::ranges::find_if(errors, [&](const v1::KernelError& other) {
     return other.code() == error.code() && other.pci_address() == error.pci_address() &&
@@ -57,7 +58,7 @@ void add_occurrence(v1::KernelLogRecord& record, const v1::KernelError& error,
   known.set_unconfirmed(message.is_old);
   known.clear_recovery_was_asked();
   known.clear_errors_were_counted();
-  if (is_advice(error)) apply_advice(record, error);
+  if (is_advice(error)) apply_advice(record, error, site);
 }
 
 const google::protobuf::Timestamp& last_seen_at(const v1::KernelError& error) {

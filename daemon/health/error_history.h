@@ -9,7 +9,7 @@ namespace preheat::daemon::health {
 
 /// Counts one occurrence of `error`, which opens it again if it was cured.
 void add_occurrence(v1::KernelLogRecord& record, const v1::KernelError& error,
-                    const KernelMessage& message);
+                    const KernelMessage& message, const KernelErrorTable& site);
 
 [[nodiscard]] const google::protobuf::Timestamp& last_seen_at(const v1::KernelError& error);
 

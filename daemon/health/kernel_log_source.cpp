@@ -31,7 +31,7 @@ class KernelLogSource final : public EvidenceSource {
       has_more = log_.read(record_, deadline, [&](const KernelMessage& message) {
         const auto error = parse_kernel_error(message.text);
         if (!error) return;
-        add_occurrence(record_, *error, message);
+        add_occurrence(record_, *error, message, config_.kernel_errors);
         if (handling(*error) != Entry::IGNORE) with_news_.insert(error->pci_address());
       });
       failure_.clear();

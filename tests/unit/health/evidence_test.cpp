@@ -85,7 +85,7 @@ class ErrorHistory : public testing::Test {
  protected:
   void log(const std::string& rest, std::int64_t second, bool is_old = false) {
     add_occurrence(record, parse_kernel_error("NVRM: Xid (PCI:0000:03:00): " + rest).value(),
-                   {.logged_at = at_second(second), .is_old = is_old});
+                   {.logged_at = at_second(second), .is_old = is_old}, {});
   }
   void read(internal::GpuCondition::Recovery recovery, std::int64_t second,
             std::uint64_t uncorrected = 0) {

@@ -84,5 +84,13 @@ TEST_F(LoggedErrors, ReadingFromBeforeTheDriverAskedForAResetShowsNone) {
   EXPECT_THAT(causes(), IsEmpty());
 }
 
+TEST_F(LoggedErrors, XidThatTheSiteWantsServicedOutlastsAReset) {
+  config.kernel_errors["xid_119"] = v1::KernelError::SERVICE;
+  log_xid("119, x");
+  log_xid("154, GPU recovery action changed from 0x0 (None) to 0x1 (GPU Reset Required)");
+  log_xid("154, GPU recovery action changed from 0x1 (GPU Reset Required) to 0x0 (None)");
+  EXPECT_THAT(causes(), ElementsAre(v1::Fault::GPU_HANG));
+}
+
 }  // namespace
 }  // namespace preheat::daemon::health
