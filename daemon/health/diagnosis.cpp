@@ -19,10 +19,13 @@ bool concerns(const v1::Finding& finding, const JobPeriod& job) {
 }
 
 /// Jobs run well on a slow GPU, and often beside a fault that was there before them.
-bool can_end_a_job(v1::Fault::Cause cause, bool is_new) {
-  switch (cause) {
+bool can_end_a_job(const v1::Fault& fault, v1::Outcome outcome, bool is_new) {
+  switch (fault.cause()) {
+    // A logged error lasts until a reset, also on a GPU that works again.
     case v1::Fault::GPU_LOST:
-    case v1::Fault::GPU_HANG:
+    case v1::Fault::GPU_HANG: return is_new || outcome != v1::FAULTY;
+    // A port that has only counted errors is up.
+    case v1::Fault::PORT: return is_new && fault.next_step() != v1::Fault::WAIT;
     case v1::Fault::GPU_WRONG_ANSWER:
     case v1::Fault::UNUSABLE: return true;
     case v1::Fault::GPU_SLOW:
@@ -43,7 +46,7 @@ void add_faults(const JobPeriod& job, const v1::Finding& finding,
     if (is_new && fault.cause() == v1::Fault::LEFTOVER_PROCESS) continue;
     if (std::ranges::count(incidents, fault.reason(), &Incident::text) > 0) continue;
     auto& incident = incidents.emplace_back(Incident{fault.first_seen_at(), fault.reason()});
-    if (can_end_a_job(fault.cause(), is_new)) incident.culprit = v1::Diagnosis::NODE;
+    if (can_end_a_job(fault, finding.outcome(), is_new)) incident.culprit = v1::Diagnosis::NODE;
   }
 }
 

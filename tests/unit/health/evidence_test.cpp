@@ -210,14 +210,23 @@ TEST_F(Faults, PortsAndLeftoverProcessesAreNoFailuresOfTheNode) {
 
 TEST(Diagnosis, OnlyAFaultThatCanEndThisJobBlamesTheNode) {
   const JobPeriod job{{{"GPU 0", h100(0)}}, at_second(100), at_second(200)};
-  const auto culprit = [&](int minor, v1::Fault::Cause cause, std::int64_t first_seen) {
-    auto finding = Device{"GPU", h100(minor)}.faulty("broke", cause, v1::Fault::SERVICE);
+  const auto culprit = [&](int minor, v1::Fault::Cause cause, std::int64_t first_seen,
+                           v1::Outcome outcome = v1::FAULTY,
+                           v1::Fault::NextStep step = v1::Fault::SERVICE) {
+    auto finding = Device{"GPU", h100(minor)}.faulty("broke", cause, step);
+    finding.set_outcome(outcome);
     *finding.mutable_faults(0)->mutable_first_seen_at() = at_second(first_seen);
     return diagnose(job, {{at_second(150), "Xid 31", v1::Diagnosis::APPLICATION}}, {&finding, 1})
         .culprit();
   };
   EXPECT_EQ(culprit(0, v1::Fault::GPU_MEMORY, 160), v1::Diagnosis::NODE);
-  EXPECT_EQ(culprit(0, v1::Fault::GPU_HANG, 50), v1::Diagnosis::NODE);
+  EXPECT_EQ(culprit(0, v1::Fault::GPU_HANG, 160), v1::Diagnosis::NODE);
+  EXPECT_EQ(culprit(0, v1::Fault::GPU_HANG, 50, v1::HUNG), v1::Diagnosis::NODE);
+  EXPECT_EQ(culprit(0, v1::Fault::GPU_LOST, 50, v1::MISSING), v1::Diagnosis::NODE);
+  EXPECT_EQ(culprit(0, v1::Fault::GPU_HANG, 50), v1::Diagnosis::APPLICATION);
+  EXPECT_EQ(culprit(0, v1::Fault::PORT, 160), v1::Diagnosis::NODE);
+  EXPECT_EQ(culprit(0, v1::Fault::PORT, 160, v1::FAULTY, v1::Fault::WAIT),
+            v1::Diagnosis::APPLICATION);
   EXPECT_EQ(culprit(0, v1::Fault::GPU_MEMORY, 50), v1::Diagnosis::APPLICATION);
   EXPECT_EQ(culprit(0, v1::Fault::GPU_SLOW, 160), v1::Diagnosis::APPLICATION);
   EXPECT_EQ(culprit(1, v1::Fault::GPU_LOST, 160), v1::Diagnosis::APPLICATION);
