@@ -34,6 +34,8 @@ class Health {
   void allocate(const std::string& job_id, const v1::GpuAssignment& gpus);
 
   void set_unknown_jobs(std::set<std::string> ids) { occupancy_.set_unknown_jobs(std::move(ids)); }
+  /// Call it after allocate(), for a job that was running before that.
+  void note_late_job() { occupancy_.note_late_job(); }
 
   /// The GPUs with these UUIDs, missing ones included.
   [[nodiscard]] std::vector<Device> find_gpus(const std::set<std::string>& uuids) const;

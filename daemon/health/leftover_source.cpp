@@ -1,5 +1,5 @@
 // Evidence of processes on a GPU that no Slurm job holds.
-#include <set>
+#include <map>
 
 #include "common/text.h"
 #include "daemon/health/causes.h"
@@ -29,23 +29,27 @@ class LeftoverSource final : public EvidenceSource {
   std::optional<std::string> leftover_use(const Device& device, const GpuReading& gpu) {
     const auto& running = gpu.condition.process_ids();
     auto& leftovers = leftovers_[device.key()];
-    if (gpu.should_be_idle) leftovers.insert(running.begin(), running.end());
+    for (const auto pid : running) {
+      if (gpu.should_be_idle) leftovers[pid] = gpu.began.steady;
+    }
     // Beside a job's processes, only those that were there before it are known to be left over.
-    std::erase_if(leftovers, [&](auto pid) { return std::ranges::count(running, pid) == 0; });
+    std::erase_if(leftovers, [&](const auto& each) {
+      return std::ranges::count(running, each.first) == 0 || each.second < gpu.last_late_job;
+    });
     if (leftovers.empty()) {
       const auto use = gpu.should_be_idle ? use_by_others(gpu.condition, device.gpu) : std::nullopt;
       return use ? std::optional(*use + " outside any job") : std::nullopt;
     }
     std::vector<std::string> pids;
-    for (const auto pid : leftovers) {
+    for (const auto& [pid, seen_at] : leftovers) {
       if (pids.size() < max_named) pids.push_back(std::to_string(pid));
     }
     return fmt::format("{} using it outside any job (pid {})",
                        counted(leftovers.size(), "process is", "processes are"), join(pids, ", "));
   }
 
-  /// Process ids, by device.
-  std::map<std::string, std::set<std::uint32_t>> leftovers_;
+  /// When each was last seen outside any job, by device and process id.
+  std::map<std::string, std::map<std::uint32_t, Clock::time_point>> leftovers_;
 };
 
 const SourceRegistration<LeftoverSource> leftover_source("leftover");

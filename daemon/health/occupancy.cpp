@@ -56,7 +56,18 @@ bool Occupancy::is_unused_since(const std::string& device, const std::string& jo
 
 void Occupancy::set_unknown_jobs(std::set<std::string> ids) {
   const std::scoped_lock lock(mutex_);
+  if (!ids.empty()) last_late_job_ = Clock::now();
   unknown_jobs_ = std::move(ids);
+}
+
+void Occupancy::note_late_job() {
+  const std::scoped_lock lock(mutex_);
+  last_late_job_ = Clock::now();
+}
+
+Clock::time_point Occupancy::last_late_job() const {
+  const std::scoped_lock lock(mutex_);
+  return last_late_job_;
 }
 
 bool Occupancy::has_had_jobs() const {

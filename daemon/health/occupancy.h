@@ -60,6 +60,10 @@ class Occupancy {
   /// Slurm's jobs here whose prolog has not called, as on the day of the installation. Any process
   /// may be theirs.
   void set_unknown_jobs(std::set<std::string> ids);
+  /// A job has turned out to be running already, so its GPUs may have been taken for unused.
+  void note_late_job();
+  /// When that, or an unknown job, was last heard of.
+  [[nodiscard]] Clock::time_point last_late_job() const;
 
  private:
   struct Use {
@@ -81,6 +85,7 @@ class Occupancy {
   /// When a lease last ended or a job last began, by device. The empty name stands for any GPU.
   std::map<std::string, Clock::time_point> last_used_;
   std::set<std::string> unknown_jobs_;
+  Clock::time_point last_late_job_;
   bool has_had_jobs_ = false;
 };
 

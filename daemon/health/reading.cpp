@@ -84,6 +84,7 @@ Reading take_reading(const CheckOrder& order, std::span<const Device> devices, c
       }
       gpu.condition = found->second;
       gpu.should_be_idle = gpu.should_be_idle && is_unused(uuid);
+      gpu.last_late_job = occupancy.last_late_job();
       reading.gpus[uuid] = std::move(gpu);
     }
   } catch (const std::exception& error) {

@@ -27,6 +27,8 @@ struct GpuReading {
   ReadingTime began;
   /// The node is Slurm's, and no job's process, check or benchmark could have been on the GPU.
   bool should_be_idle = false;
+  /// A reading from before this may have been wrong about that. See Occupancy::note_late_job().
+  Clock::time_point last_late_job;
   /// How often the vendor's compute driver was open then. Absent when sysfs does not say.
   std::optional<std::size_t> driver_users;
 };

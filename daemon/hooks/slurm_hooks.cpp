@@ -140,9 +140,11 @@ void SlurmHooks::adopt(const std::string& id) {
   v1::SlurmJob job;
   const auto file = try_read_file(file_of(id, prolog_file));
   if (!file || !job.ParseFromString(*file) || job.id() != id) return;
-  if (jobs_.find(id)) return health_.allocate(id, job.gpus());
-  job_hooks_.add(new_job(job));
+  const bool is_known = jobs_.find(id).has_value();
+  if (!is_known) job_hooks_.add(new_job(job));
   health_.allocate(id, job.gpus());
+  health_.note_late_job();
+  if (is_known) return;
   // It may have its caches from an earlier daemon, whose record of it is lost.
   v1::JobEnvironment environment;
   if (environment.ParseFromString(try_read_file(file_of(id, environment_file)).value_or("")) &&

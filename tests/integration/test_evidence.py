@@ -344,6 +344,18 @@ def test_a_leftover_process_is_told_from_a_jobs_own(gpu_node):
     assert faults(node) == []
 
 
+def test_the_process_of_a_job_that_is_learned_of_late_is_no_leftover(gpu_node):
+    node = gpu_node('listen_interval = "200ms"')
+    start_job(node, 7)
+    prologs_file = node.run_dir / "jobs/7.slurm"
+    job = prologs_file.read_bytes()
+    end_job(node, 7)
+    node.set_nvml(nvml_text(2, gpu1="processes=1"))
+    wait_for(lambda: node.metric("preheat_fault", cause="leftover_process"))
+    prologs_file.write_bytes(job)
+    wait_for(lambda: node.metric("preheat_fault") is None)
+
+
 def test_a_prolog_asks_the_driver_only_if_a_process_has_opened_it(gpu_node, sysfs):
     users = sysfs / "module/nvidia_uvm/refcnt"
     users.parent.mkdir(parents=True)
