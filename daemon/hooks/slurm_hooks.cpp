@@ -204,8 +204,8 @@ v1::CheckSlurmNodeResponse SlurmHooks::check_node(const v1::CheckSlurmNodeReques
     order.gpus.set_gres_count(request.gres_count());
     const auto began_at = timestamp_now();
     *response.mutable_verdict() = health_.check(order);
-    load_test_.apply(load_need(response.verdict(), began_at, request.sustained_load()), deadline,
-                     response);
+    const bool awaits_load = request.sustained_load() && drain_policy().enabled();
+    load_test_.apply(load_need(response.verdict(), began_at, awaits_load), deadline, response);
   }
   *response.mutable_drain() = drain_policy();
   return response;

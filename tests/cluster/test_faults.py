@@ -195,6 +195,17 @@ def test_a_gpu_that_is_slow_only_under_load_stays_out_and_so_does_one_that_fails
     assert node.metric('drained{resume="by_hand"}') == 1
 
 
+def test_a_drained_node_is_not_put_under_load_again_and_again_while_draining_is_off(node):
+    node.set(slow="1:40")
+    drained = node.check()
+    node.set()
+    node.configure(CONFIG.replace("enabled = true", "enabled = false"))
+    assert node.check() == drained
+    node.gpus.take_launches()
+    assert node.check() == drained
+    assert len(node.gpus.take_launches()) == 2
+
+
 @pytest.mark.long
 def test_a_load_that_outlasts_the_health_check_counts_in_the_next(cluster, node):
     node.configure(CONFIG.replace('"100ms"', '"50s"'))
