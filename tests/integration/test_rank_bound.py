@@ -107,6 +107,18 @@ def test_a_job_in_a_view_can_delete_the_whole_cache(make_peer, compile_graphs):
         assert each.shell_job("find $TORCHINDUCTOR_CACHE_DIR -type f")["stdout"] == ""
 
 
+def test_a_graph_compiled_after_a_clear_is_kept_beside_a_long_job(make_peer, compile_graphs):
+    node = make_peer()
+    node.shell_job(compile_graphs("safe", "also_safe"))
+    with node.running_job():
+        node.preheat("cache", "clear", "--tool", "inductor")
+        assert graphs(node) == []
+        node.shell_job(compile_graphs("safe"))
+        assert graphs(node) == ["safe"]
+        node.preheat("cache", "sync")
+    assert graphs(node) == graphs(make_peer()) == ["safe"]
+
+
 def test_an_entry_does_not_keep_the_path_of_a_job_that_has_ended(node):
     write = "cd $TORCHINDUCTOR_CACHE_DIR; mkdir aa; echo code > aa/k; echo $PWD/aa/k > aa/c.py"
     node.shell_job(write, env=MULTI_NODE)

@@ -159,6 +159,8 @@ bool Ledger::note_shape(const std::string& key, const EntryShape& shape, bool wr
   entry.set_changed(true);
   entry.set_withheld(false);
   if (!written || shape.content_files == 0 || !has_jobs()) return false;
+  // A view lacks the cleared graphs, so its job compiles them while they are still here.
+  if (shape.screening != 0 && shape.counted) entry.set_cleared(false);
   entry.set_opened_at(now);
   note_write(entry);
   return true;
