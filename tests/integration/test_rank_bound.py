@@ -119,6 +119,11 @@ def test_a_graph_compiled_after_a_clear_is_kept_beside_a_long_job(make_peer, com
     assert graphs(node) == graphs(make_peer()) == ["safe"]
 
 
+def test_what_a_job_leaves_in_the_place_of_the_next_view_goes(node):
+    node.shell_job("cd $TORCHINDUCTOR_CACHE_DIR/..; mkdir -p job-.next/view; : > job-.next/view/x")
+    wait_for(lambda: not (node.cache("inductor").parent / "job-.next/view/x").exists())
+
+
 def test_an_entry_does_not_keep_the_path_of_a_job_that_has_ended(node):
     write = "cd $TORCHINDUCTOR_CACHE_DIR; mkdir aa; echo code > aa/k; echo $PWD/aa/k > aa/c.py"
     node.shell_job(write, env=MULTI_NODE)

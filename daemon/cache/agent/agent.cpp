@@ -122,7 +122,8 @@ void Agent::sweep() {
     for (const auto& directory : watcher.directories_in(platform)) {
       const std::string id(parse_job_path(directory).job_id);
       const bool is_next =
-          id == ViewClaims::next_job && platform == state_.tool_set.platform().name();
+          id == ViewClaims::next_job && platform == state_.tool_set.platform().name() &&
+          ViewClaims(state_.cache.root(), platform).role_of(id) != ViewClaims::Role::own_view;
       if (!id.empty() && !is_next && !barrier_.knows(id)) state_.cache.remove_tree(directory);
     }
   }
