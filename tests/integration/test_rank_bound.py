@@ -107,6 +107,21 @@ def test_a_job_in_a_view_can_delete_the_whole_cache(make_peer, compile_graphs):
         assert each.shell_job("find $TORCHINDUCTOR_CACHE_DIR -type f")["stdout"] == ""
 
 
+def test_a_job_in_a_view_deletes_what_was_not_restored_too(make_peer, compile_graphs):
+    first, small = make_peer(), make_peer('[cache]\nmax_size_per_user = "1M"')
+    first.shell_job("cd $TORCHINDUCTOR_CACHE_DIR; mkdir aa; head -c 2M /dev/zero > aa/c.py")
+    first.preheat("cache", "sync")
+
+    def kernels_after(script):
+        with small.running_job():
+            small.shell_job(script)
+        small.preheat("cache", "sync")
+        return make_peer().shell_job("find $TORCHINDUCTOR_CACHE_DIR -name c.py")["stdout"].split()
+
+    assert len(kernels_after("true")) == 1, "the end of a view is no deletion"
+    assert kernels_after("rm -r $TORCHINDUCTOR_CACHE_DIR") == []
+
+
 def test_a_graph_compiled_after_a_clear_is_kept_beside_a_long_job(make_peer, compile_graphs):
     node = make_peer()
     node.shell_job(compile_graphs("safe", "also_safe"))

@@ -231,6 +231,7 @@ void Agent::finish_job(const std::string& id, AgentReply& reply) {
   state_.isolation.flush_job(id);
   saving_watch_.settle(id);
   describe_job(id, reply);
+  if (sharing_) sharing_->check_deletions();
   saving_watch_.remove_job(id);
   state_.cache.ledger().end_job(id, eviction_time(), state_.activity);
   state_.isolation.end_job(id);

@@ -6,6 +6,7 @@
 
 #include <array>
 
+#include "daemon/cache/agent/view_claims.h"
 #include "daemon/cache/model/layout.h"
 
 namespace preheat::daemon::cache {
@@ -52,19 +53,35 @@ void DeletionWatch::prepare() {
   }
   if (!canary_.is_intact()) make_canary();
   for (const auto& [name, tool] : state_.tool_set.tools()) {
-    if (!tool.row().share()) continue;
-    const auto directory = tool_directory(state_.tool_set.platform(), tool.row());
-    if (Pin pin(state_.cache.root() / directory); pin.is_intact())
-      directories_[directory + "/"] = std::move(pin);
+    if (tool.row().share()) pin_directories(tool);
+  }
+}
+
+void DeletionWatch::pin_directories(const ToolRules& tool) {
+  const auto& root = state_.cache.root();
+  const auto& platform = state_.tool_set.platform();
+  const fs::path lasting = tool_directory(platform, tool.row());
+  const auto add = [&](const fs::path& directory, std::optional<Pin> view) {
+    if (Pin pin(root / directory); pin.is_intact())
+      directories_[directory] = {lasting.string() + "/", std::move(pin), std::move(view)};
+  };
+  add(lasting, std::nullopt);
+  if (tool.rank_rules() == nullptr) return;
+  for (const auto& id : state_.barrier.jobs()) {
+    if (ViewClaims(root, platform.name()).role_of(id) != ViewClaims::Role::own_view) continue;
+    const auto view = view_directory(platform.name(), id);
+    add(view / lasting.filename(), Pin(root / view));
   }
 }
 
 void DeletionWatch::check() {
   auto& deletions = state_.cache.ledger().deletions();
   std::erase_if(directories_, [&](const auto& each) {
-    if (each.second.is_intact()) return false;
+    const auto& [prefix, pin, view] = each.second;
+    if (pin.is_intact()) return false;
+    if (view && !view->is_intact()) return true;
     // Eviction removes the directory of a replaced driver.
-    if (state_.tool_set.is_current(each.first)) removed_.insert(each.first);
+    if (state_.tool_set.is_current(prefix)) removed_.insert(prefix);
     deletions.note_activity(eviction_time());
     return true;
   });

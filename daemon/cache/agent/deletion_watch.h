@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <set>
 #include <string>
 
@@ -38,14 +39,23 @@ class DeletionWatch {
     Descriptor file_;
   };
 
+  struct ToolDirectory {
+    /// What its entries' keys start with.
+    std::string prefix;
+    Pin pin;
+    /// For one in a job's view. It is we who remove that as a whole.
+    std::optional<Pin> view;
+  };
+
   void make_canary();
+  void pin_directories(const ToolRules& tool);
   void suspect_removed_directories();
 
   AgentState& state_;
   const fs::path canary_path_;
   Pin canary_;
-  /// The tools' directories, while a job is running.
-  std::map<std::string, Pin> directories_;
+  /// By their paths, while a job is running.
+  std::map<std::string, ToolDirectory> directories_;
   /// Each with a slash at its end. They wait here until there is a catalog.
   std::set<std::string> removed_;
 };

@@ -27,6 +27,8 @@ class Sharing {
   /// For a job's end: after a random pause, so that nodes that end together do not all publish the
   /// same kernels.
   void publish_soon();
+  /// Before a job's view goes, and with it the sign of what the job has removed there.
+  void check_deletions() { deletion_watch_.check(); }
   /// Publishes everything now.
   void sync(OnSynced done);
   void pause(bool paused) { paused_ = paused; }
