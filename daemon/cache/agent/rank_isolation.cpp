@@ -29,9 +29,10 @@ bool RankIsolation::has_holder(const std::string& platform, const std::string& o
   if (claims.role_of(ViewClaims::next_job) == ViewClaims::Role::holder) return true;
   return std::ranges::any_of(barrier_.jobs(), [&](const std::string& id) {
     if (id == other_than) return false;
+    // What we know may be of the job's earlier run, or name the platform at our own start.
+    if (claims.role_of(id) == ViewClaims::Role::holder) return true;
     const auto known = jobs_.find(id);
-    if (known == jobs_.end()) return claims.role_of(id) == ViewClaims::Role::holder;
-    return known->second.platform == platform && !known->second.view;
+    return known != jobs_.end() && known->second.platform == platform && !known->second.view;
   });
 }
 
