@@ -2,7 +2,9 @@
 
 #include <sys/prctl.h>
 
+#include <atomic>
 #include <csignal>
+#include <cstdlib>
 
 #include "common/benchmarks/options.h"
 #include "common/benchmarks/request.h"
@@ -145,10 +147,21 @@ int run_main(int count, const char* const* arguments) {
   return static_cast<int>(outcome.status);
 }
 
+std::atomic<bool> has_finished = false;
+
+/// A library that gives up calls exit(1), which must not pass for a wrong answer.
+void correct_exit_status(int status, void* /*unused*/) {
+  if (has_finished || status != static_cast<int>(ExitStatus::finding)) return;
+  std::_Exit(static_cast<int>(ExitStatus::could_not_tell));
+}
+
 }  // namespace
 }  // namespace preheat::kernels
 
 int main(int count, char** arguments) {
-  return preheat::run_program("preheat-bench",
-                              [&] { return preheat::kernels::run_main(count, arguments); });
+  on_exit(preheat::kernels::correct_exit_status, nullptr);
+  const int status = preheat::run_program(
+      "preheat-bench", [&] { return preheat::kernels::run_main(count, arguments); });
+  preheat::kernels::has_finished = true;
+  return status;
 }

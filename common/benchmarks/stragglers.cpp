@@ -10,20 +10,30 @@ double seconds_per_byte(const v1::RankReport* report) {
   return report->compute_seconds().median() / report->bytes_moved();
 }
 
-}  // namespace
-
-std::vector<v1::Straggler> find_stragglers(const v1::BenchResult& result) {
-  // Ranks that share a GPU take turns on it, and their times tell only who had to wait.
+/// Ranks that share a GPU or cores take turns, and their times tell only who had to wait.
+std::vector<const v1::RankReport*> ranks_to_judge(const v1::BenchResult& result) {
   std::map<std::pair<std::string, std::string>, int> ranks_on;
   for (const auto& report : result.rank_reports()) ++ranks_on[{report.host(), report.gpu_uuid()}];
   std::vector<const v1::RankReport*> workers;
   for (const auto& report : result.rank_reports()) {
-    const bool shares_gpu =
-        !report.gpu_uuid().empty() && ranks_on[{report.host(), report.gpu_uuid()}] > 1;
-    if (!shares_gpu && report.bytes_moved() > 0 && report.compute_seconds().median() > 0) {
+    const bool shares = report.gpu_uuid().empty()
+                            ? report.shares_cores()
+                            : ranks_on[{report.host(), report.gpu_uuid()}] > 1;
+    if (!shares && report.bytes_moved() > 0 && report.compute_seconds().median() > 0) {
       workers.push_back(&report);
     }
   }
+  return workers;
+}
+
+}  // namespace
+
+bool can_find_stragglers(const v1::BenchResult& result) {
+  return ranks_to_judge(result).size() >= 2;
+}
+
+std::vector<v1::Straggler> find_stragglers(const v1::BenchResult& result) {
+  auto workers = ranks_to_judge(result);
   if (workers.size() < 2) return {};
   std::ranges::stable_sort(workers, {}, seconds_per_byte);
   // The lower median, so that one slow node of two is not the norm.

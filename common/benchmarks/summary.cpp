@@ -6,6 +6,7 @@
 #include <fmt/format.h>
 
 #include "common/benchmarks/definition.h"
+#include "common/benchmarks/stragglers.h"
 #include "common/messages.h"
 #include "common/table.h"
 #include "common/units.h"
@@ -51,7 +52,11 @@ std::string describe_spill(const v1::BenchResult& result) {
 /// A row for each of the slowest few, or one to say that there is none.
 void add_stragglers(Table& table, const v1::BenchResult& result) {
   constexpr int max_shown = 8;
-  if (result.stragglers().empty()) table.add({"straggler", "none"});
+  if (result.stragglers().empty()) {
+    table.add({"straggler", can_find_stragglers(result)
+                                ? "none"
+                                : "not judged: no two ranks had a GPU or cores of their own"});
+  }
   for (int index = 0; index < std::min(result.stragglers_size(), max_shown); ++index) {
     const auto& slow = result.stragglers(index);
     table.add(

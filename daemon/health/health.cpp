@@ -198,6 +198,12 @@ std::unique_ptr<Occupancy::Lease> Health::lease_for_benchmark(v1::Backend backen
   return occupancy_.lease_for_benchmark(backend != v1::CPU, after(config_.check.timeout));
 }
 
+unsigned Health::expected_gpus() const {
+  const auto inventory = inventory_.current();
+  const auto listed = static_cast<unsigned>(gpu_list(inventory, 0).gpus.size());
+  return std::max({listed, inventory.unlisted.silent(), config_.check.expected_gpus});
+}
+
 std::vector<std::string> Health::reset_baseline(const std::string& gpus) {
   v1::GpuAssignment assignment;
   assignment.set_gres_indices(gpus);

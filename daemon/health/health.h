@@ -52,6 +52,9 @@ class Health {
   /// Throws Fault::busy, naming the job, when one holds a GPU that the benchmark might use.
   [[nodiscard]] std::unique_ptr<Occupancy::Lease> lease_for_benchmark(v1::Backend backend);
 
+  /// How many GPUs the node should have, missing ones included.
+  [[nodiscard]] unsigned expected_gpus() const;
+
   /// Forgets the baselines and findings of the listed GPUs, or of everything if the list is empty.
   /// Returns the devices' names.
   std::vector<std::string> reset_baseline(const std::string& gpus);

@@ -12,6 +12,8 @@ struct RankPlan {
   unsigned ranks = 1;
   /// The hardware threads that the daemon may use.
   unsigned cores = 1;
+  /// How many GPUs the node has or should have, whether or not their driver works.
+  unsigned gpus = 0;
   /// A directory for MPI's files, which is removed after the run.
   fs::path scratch;
   /// Where the ranks remember their launch shapes from run to run.

@@ -71,9 +71,13 @@ v1::BenchResult Runner::launch(const v1::BenchRequest& request, unsigned ranks,
   }
   const auto lease = health_.lease_for_benchmark(request.backend());
   const ScratchDirectory scratch(config_.run_dir / "mpi");
-  const RankPlan plan{
-      mpirun.value_or(""), sibling_program("preheat-bench"), ranks, usable_cores(), scratch.path(),
-      config_.state_dir};
+  const RankPlan plan{.mpirun = mpirun.value_or(""),
+                      .program = sibling_program("preheat-bench"),
+                      .ranks = ranks,
+                      .cores = usable_cores(),
+                      .gpus = health_.expected_gpus(),
+                      .scratch = scratch.path(),
+                      .tuning_directory = config_.state_dir};
   auto launch = rank_launch(request, plan, environment);
   auto pipe = make_pipe();
   launch.output = launch.errors = pipe.writer.get();

@@ -41,6 +41,8 @@ ThreadPlan plan_threads(std::span<const Core> cores, const CoreClaim& claim) {
   const int own_cores = static_cast<int>(cores.size()) / claim.ranks;
   const int fitting = std::max(1, std::min(own_cores, claim.quota.value_or(own_cores)));
   ThreadPlan plan{.threads = claim.requested_threads.value_or(fitting)};
+  plan.shares_cores =
+      claim.ranks > 1 && plan.threads > std::min(own_cores, claim.quota.value_or(own_cores));
   if (plan.threads == own_cores) {
     const auto own = cores.subspan(claim.position * cores.size() / claim.ranks, own_cores);
     plan.cores.assign(own.begin(), own.end());

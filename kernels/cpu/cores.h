@@ -30,6 +30,8 @@ struct ThreadPlan {
   int threads = 1;
   /// A core for each thread, or none to leave them to the scheduler.
   std::vector<Core> cores;
+  /// Whether the ranks together have more threads than cores or quota, and so take turns.
+  bool shares_cores = false;
 };
 
 /// Threads are bound only when they fill the rank's cores: with fewer, other programs would be

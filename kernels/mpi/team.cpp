@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "common/text.h"
+#include "kernels/backend/threads.h"
 
 namespace preheat::kernels::mpi {
 
@@ -54,6 +55,7 @@ Team Team::join() {
   // Open MPI spins while it waits, unless it knows that ranks outnumber cores, and it cannot know
   // of a CPU quota or of other jobs. Yielding costs next to nothing on a core of one's own.
   setenv("OMPI_MCA_mpi_yield_when_idle", "1", /*replace=*/0);
+  backend::require_threads(2);  // Open MPI's progress thread, and PMIx's.
   int provided = 0;
   MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &provided);
   return {std::make_unique<Connection>(MPI_COMM_WORLD), std::make_shared<Activity>()};

@@ -7,7 +7,9 @@
 #include "common/messages.h"
 #include "kernels/backend/host_limits.h"
 #include "kernels/backend/module.h"
+#include "kernels/backend/threads.h"
 #include "kernels/cpu/cpu_device.h"
+#include "kernels/program/known_gpus.h"
 
 namespace preheat::kernels::program {
 namespace {
@@ -19,19 +21,19 @@ struct StartedDriver {
   Seconds time{};
 };
 
-StartedDriver start_driver(v1::Backend backend, mpi::Team& team) {
-  StartedDriver started{backend};
+/// Sets `started.gpus` on each rank whose driver works, even when it throws for another's.
+void start_driver(StartedDriver& started, mpi::Team& team) {
+  const auto name = name_of(started.backend);
   team.together([&] {
     try {
       started.time = run::time_of([&] {
-        started.driver = &backend::load_driver(name_of(backend));
+        started.driver = &backend::load_driver(name);
         started.gpus = started.driver->start();
       });
     } catch (const std::exception& error) {
-      fail(Fault::unavailable, "cannot use the {} back end: {}", name_of(backend), error.what());
+      fail(Fault::unavailable, "cannot use the {} back end: {}", name, error.what());
     }
   });
-  return started;
 }
 
 run::RankDevice open_gpu(const StartedDriver& started, mpi::Team& team,
@@ -63,8 +65,9 @@ run::RankDevice open_cpu(const v1::BenchRequest& request, mpi::Team& team,
   if (const auto quota = backend::cpu_quota()) claim.quota = *quota / team.size(mpi::Scope::node);
   const auto plan = cpu::plan_threads(processor.cores, claim);
 
-  run::RankDevice opened{.cpu_threads = plan.threads};
+  run::RankDevice opened{.cpu_threads = plan.threads, .shares_cores = plan.shares_cores};
   const auto open = [&] {
+    backend::require_threads(plan.threads - 1);
     opened.device = std::make_unique<cpu::CpuDevice>(processor.model, plan);
   };
   team.together([&] { startup[run::Phase::context] = finding + run::time_of(open); });
@@ -74,28 +77,38 @@ run::RankDevice open_cpu(const v1::BenchRequest& request, mpi::Team& team,
 run::RankDevice open_any(const v1::BenchRequest& request, mpi::Team& team,
                          run::StartupTimes& startup) {
   std::vector<std::string> reasons;
+  int gpus = 0;
   for (const auto backend : {v1::CUDA, v1::HIP}) {
-    std::optional<StartedDriver> started;
+    StartedDriver started{backend};
     try {
-      started = start_driver(backend, team);
+      start_driver(started, team);
     } catch (const mpi::TeamError& error) {
       reasons.emplace_back(error.what());
+      gpus = std::max(gpus, started.gpus);
+      continue;
     }
-    // A GPU that is there but fails is an error; the CPU's figures must not hide it.
-    if (started) return open_gpu(*started, team, startup);
+    return open_gpu(started, team, startup);
   }
+  // The CPU's figures must not hide a GPU that does not work.
+  team.together([&] {
+    if (gpus == 0) gpus = known_gpus(current_environment(), "/sys");
+    if (gpus == 0) return;
+    fail(Fault::unavailable,
+         "the node has {}, but the run can use none: {}. To measure the CPU, add --backend cpu",
+         counted(gpus, "GPU"), join(reasons, "; "));
+  });
   auto opened = open_cpu(request, team, startup);
-  opened.fallback_reason = join(reasons, "; ");
+  opened.is_fallback = true;
   return opened;
 }
 
 run::RankDevice open_device(const v1::BenchRequest& request, mpi::Team& team,
                             run::StartupTimes& startup) {
-  switch (request.backend()) {
-    case v1::BACKEND_UNSPECIFIED: return open_any(request, team, startup);
-    case v1::CPU: return open_cpu(request, team, startup);
-    default: return open_gpu(start_driver(request.backend(), team), team, startup);
-  }
+  if (request.backend() == v1::BACKEND_UNSPECIFIED) return open_any(request, team, startup);
+  if (request.backend() == v1::CPU) return open_cpu(request, team, startup);
+  StartedDriver started{request.backend()};
+  start_driver(started, team);
+  return open_gpu(started, team, startup);
 }
 
 }  // namespace

@@ -100,6 +100,7 @@ class Reduce final : public run::Workload {
     const int instructions =
         reduction_ == Reduction::exact_sum ? 6 * backend::expansion_length<Real> : 1;
     return {.memory_bytes = elements * static_cast<double>(arrays_.count() * sizeof(Real)),
+            .only_reads = true,
             .instructions = elements * instructions,
             .computes_in_fp64 = reduction_ == Reduction::exact_sum || std::is_same_v<Real, double>,
             .launches = static_cast<double>(std::max<std::uint64_t>(2 * plan.chunks(), 1)),

@@ -21,8 +21,10 @@ struct RankDevice {
   std::unique_ptr<backend::Device> device;
   backend::DeviceFacts facts;
   int cpu_threads = 0;
-  /// Why the CPU is used although no back end was named. Empty otherwise.
-  std::string fallback_reason;
+  /// Whether it takes turns with other ranks on its cores.
+  bool shares_cores = false;
+  /// Whether the CPU is used because no back end was named and there is no GPU.
+  bool is_fallback = false;
   /// From the creation of the process to that first kernel.
   StartupTimes startup;
 };

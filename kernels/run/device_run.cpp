@@ -9,12 +9,14 @@
 namespace preheat::kernels::run {
 namespace {
 
-v1::RankReport report_on(const backend::DeviceFacts& facts, const mpi::Team& team) {
+v1::RankReport report_on(const RankDevice& opened, const mpi::Team& team) {
+  const auto& facts = opened.facts;
   v1::RankReport own;
   own.set_rank(team.rank());
   own.set_host(mpi::host_name());
   own.set_device(printable(facts.model));
   own.set_gpu_uuid(printable(facts.gpu_uuid));
+  own.set_shares_cores(opened.shares_cores);
   if (facts.peak_bytes_per_second > 0) own.set_peak_bytes_per_second(*facts.peak_bytes_per_second);
   return own;
 }
@@ -42,7 +44,7 @@ DeviceRun::DeviceRun(const Context& context) : context_(context), opened_(contex
   auto& complete = *result_.mutable_request() = with_defaults(context.request, opened_.backend);
   complete.set_threads(static_cast<std::uint32_t>(team.maximum(opened_.cpu_threads)));
   result_.set_ranks(team.size());
-  set_rank_reports(result_, report_on(opened_.facts, team), team);
+  set_rank_reports(result_, report_on(opened_, team), team);
   add_startup(result_, opened_.startup, team);
   divide_memory();
 }
@@ -78,7 +80,7 @@ void DeviceRun::require_fit(const MemoryNeed& need) const {
 
 v1::BenchResult DeviceRun::measure(const std::function<void(v1::BenchResult&)>& fill_in) const {
   const auto& progress = context_.progress;
-  if (!opened_.fallback_reason.empty()) progress("using the CPU: " + opened_.fallback_reason);
+  if (opened_.is_fallback) progress("no GPU was found; using the CPU");
   progress(fmt::format("{}: {} on {}, {}", name_of(request().benchmark()),
                        describe_problem(request()), opened_.facts.model,
                        counted(context_.team.size(), "rank")));

@@ -10,14 +10,23 @@ namespace {
 
 constexpr int limit_samples = 3;
 
-/// Three of a GPU's copies are over in 2 ms, and all of them can come out a tenth too slow.
-probes::Probe probe_memory(backend::Device& device, std::uint64_t bytes) {
+/// Bytes a second in a sum of `bytes`.
+probes::Probe probe_reads(backend::Device& device, int samples, std::uint64_t bytes) {
+  constexpr std::array one_multiply_add{1};
+  auto probe = probes::probe_intensities<float>(device, samples, bytes, one_multiply_add).front();
+  for (auto& rate : probe.rates) rate *= sizeof(float) / 2.0;
+  return probe;
+}
+
+/// `bytes` is what a sample moves. Three of a GPU's samples are over in 2 ms, and all of them can
+/// come out a tenth too slow.
+probes::Probe probe_memory(std::uint64_t bytes, const std::function<probes::Probe(int)>& sample) {
   constexpr Seconds min_time(0.05);
-  auto probe = probes::probe_device_copy(device, limit_samples, bytes);
+  auto probe = sample(limit_samples);
   if (probe.rates.empty()) return probe;
-  const Seconds each(2 * static_cast<double>(bytes) / std::ranges::max(probe.rates));
+  const Seconds each(static_cast<double>(bytes) / std::ranges::max(probe.rates));
   const auto wanted = static_cast<int>(std::min(min_time / each, 100.0));
-  return wanted > limit_samples ? probes::probe_device_copy(device, wanted, bytes) : probe;
+  return wanted > limit_samples ? sample(wanted) : probe;
 }
 
 Floors own_floors(const SampleCost& cost, std::uint64_t device_bytes, backend::Device& device,
@@ -30,7 +39,13 @@ Floors own_floors(const SampleCost& cost, std::uint64_t device_bytes, backend::D
   const auto bytes = std::min(device_bytes / 2, gibibyte);
   const Seconds chain_time(5e-4);
   Floors floors;
-  floors.memory = time_for(cost.memory_bytes, probe_memory(device, bytes));
+  const auto copy = [&](int samples) { return probes::probe_device_copy(device, samples, bytes); };
+  floors.memory = time_for(cost.memory_bytes, probe_memory(2 * bytes, copy));
+  if (cost.only_reads) {
+    const auto sum = [&](int samples) { return probe_reads(device, samples, 2 * bytes); };
+    floors.memory =
+        std::min(floors.memory, time_for(cost.memory_bytes, probe_memory(2 * bytes, sum)));
+  }
   // Any instruction takes the place of a multiply-add, which counts as two operations.
   floors.compute = time_for(
       2 * cost.instructions,

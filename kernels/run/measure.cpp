@@ -89,8 +89,12 @@ void measure_workload(v1::BenchResult& result, Workload& workload, const Allowan
   });
   const auto probed_bytes = std::max(workload.memory_need().device_bytes, min_probed_bytes(device));
   auto floors = measure_floors(cost, std::min(probed_bytes, allowance.device_bytes), team, device);
-  // Every sample held these messages, so they cannot need longer than one.
-  floors.network = std::min(network, Seconds(std::ranges::min(samples.slowest)));
+  floors.network = network;
+  // The fastest sample did all this work, so a probe that needed longer was disturbed.
+  for (auto* floor :
+       {&floors.memory, &floors.compute, &floors.overhead, &floors.transfer, &floors.network}) {
+    *floor = std::min(*floor, Seconds(std::ranges::min(samples.slowest)));
+  }
 
   result.set_verified(true);
   result.set_checksum(fmt::format("{:016x}", checksum));

@@ -23,6 +23,7 @@ struct SampleTime {
 /// The minimum work that one sample gives one rank's hardware.
 struct SampleCost {
   double memory_bytes = 0;
+  bool only_reads = false;
   double instructions = 0;  ///< Floating-point ones, each on one value.
   bool computes_in_fp64 = false;
   double launches = 0;

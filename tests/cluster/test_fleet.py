@@ -183,7 +183,8 @@ def test_the_sweep_measures_the_idle_nodes_alone(cluster):
     cluster.on("ctl", "scontrol", "update", "NodeName=n[3-4]", "State=DRAIN", "Reason=test")
     before = {name: latest(cluster, name) for name in ("reduce", "links")}
     try:
-        cluster.on("ctl", sweep, env={"PREHEAT_SWEEP_WAIT": "30s"})
+        # Only the daemons' ranks have a back end for the stand-in GPUs.
+        cluster.on("ctl", sweep, env={"PREHEAT_SWEEP_WAIT": "30s", "PREHEAT_GPUS_ON_NODE": "0"})
     finally:
         cluster.on("ctl", "scontrol", "update", "NodeName=n[3-4]", "State=RESUME")
     for name, shares in before.items():

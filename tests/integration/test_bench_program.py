@@ -3,12 +3,15 @@
 import json
 import os
 import random
+import re
 import select
 import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
+
+from harness import is_sanitized
 
 BUILD = Path(os.environ.get("PREHEAT_BUILD_DIR", Path(__file__).resolve().parents[2] / "build"))
 PROGRAM = BUILD / "bin/preheat-bench"
@@ -357,9 +360,49 @@ def test_the_cpu_stands_in_only_when_no_back_end_was_named(with_fake_gpus, tmp_p
         (tmp_path / "lib/preheat/cuda.so").unlink()
     if module == "damaged":
         (tmp_path / "lib/preheat/cuda.so").write_text("not a library")
-    how = {"program": with_fake_gpus, "FAKE_GPUS": "0"}
+    how = {"program": with_fake_gpus, "FAKE_GPUS": "0", "PREHEAT_GPUS_ON_NODE": "0"}
+    progress, _ = serve('{"benchmark": "REDUCE", "elements": 9}', **how)
+    assert progress[0]["progress"] == "no GPU was found; using the CPU"
     assert verified("reduce --elements 9", **how)["request"]["backend"] == "CPU"
     assert "cannot use the cuda back end: " in only_line(run("reduce --backend cuda", **how), 3)
+
+
+def test_the_cpu_does_not_stand_in_for_a_dead_driver(with_fake_gpus, tmp_path):
+    how = {"program": with_fake_gpus, "FAKE_GPUS": "0", "SLURM_GPUS_ON_NODE": "8"}
+    line = only_line(run("reduce --elements 9", 2, **how), 3)
+    assert re.search("has 8 GPUs.*no GPU is visible.*--backend cpu", line)
+    verified("reduce --elements 9 --backend cpu", **how)
+
+    only_rank_0 = tmp_path / "only-rank-0"
+    only_rank_0.write_text(
+        f'#!/bin/sh\nFAKE_GPUS=$((1 - OMPI_COMM_WORLD_RANK)) exec {with_fake_gpus} "$@"\n'
+    )
+    only_rank_0.chmod(0o755)
+    assert "rank 1 on " in only_line(run("reduce --elements 9", 2, only_rank_0), 3)
+
+
+@pytest.mark.parametrize(
+    ("threads", "more", "cause"),
+    [(4096, {}, "cannot start 4095 more threads"), (2, {"OMP_STACKSIZE": "8G"}, "libgomp")],
+)
+def test_a_failure_to_start_threads_is_no_wrong_answer(threads, more, cause):
+    if is_sanitized(BUILD):
+        pytest.skip("the sanitizers need more address space")
+    limits = ["--as=2000000000", "--stack=8388608", PROGRAM]
+    words = f"reduce --elements 9 --backend cpu --threads {threads}".split()
+    done = run([*limits, *words], program="prlimit", **more)
+    assert (done.returncode, done.stdout) == (3, "")
+    assert cause in done.stderr
+
+
+def test_ranks_that_share_cores_are_not_judged_and_no_run_passes_its_ceiling():
+    problem = f"reduce --elements 1e6 --backend cpu --threads {len(os.sched_getaffinity(0))}"
+    alone, shared = verified(problem), verified(problem, ranks=3)
+    assert [rank["shares_cores"] for rank in alone["rank_reports"]] == [False]
+    assert [rank["shares_cores"] for rank in shared["rank_reports"]] == [True] * 3
+    assert shared["stragglers"] == []
+    assert max(result["limit"]["fraction_of_ceiling"] for result in (alone, shared)) <= 1
+    assert "not judged" in run(f"{problem} --samples 1", 2).stdout
 
 
 @pytest.mark.parametrize("backend", ["cuda", "hip"])

@@ -16,6 +16,7 @@
 #include "common/units.h"
 #include "kernels/backend/host_limits.h"
 #include "kernels/cpu/cores.h"
+#include "kernels/program/known_gpus.h"
 #include "kernels/run/capacity.h"
 #include "kernels/run/limit.h"
 #include "kernels/run/spill.h"
@@ -175,6 +176,15 @@ TEST(PlanThreads, ThreadsThatDoNotMatchTheShareAreNotBound) {
   }
 }
 
+TEST(PlanThreads, RanksShareCoresWhenTheirThreadsOutnumberThem) {
+  const auto shares = [](cpu::CoreClaim claim) {
+    return cpu::plan_threads(five_cores, claim).shares_cores;
+  };
+  EXPECT_FALSE(shares({.ranks = 5}) || shares({.requested_threads = 9}));
+  EXPECT_TRUE(shares({.ranks = 6}) && shares({.ranks = 2, .requested_threads = 3}) &&
+              shares({.ranks = 2, .quota = 0}));
+}
+
 class HostLimits : public testing::Test {
  protected:
   void SetUp() override {
@@ -194,6 +204,20 @@ class HostLimits : public testing::Test {
  private:
   fs::path root_;
 };
+
+TEST_F(HostLimits, ComputeCardsOnTheBusAreKnownWithoutTheirDriver) {
+  EXPECT_EQ(program::known_gpus({}, root_), 0);
+  for (const auto& [address, vendor, kind] : {std::tuple{"h100", "0x10de\n", "0x030200\n"},
+                                              {"mi300", "0x1002\n", "0x120000\n"},
+                                              {"nvswitch", "0x10de\n", "0x068000\n"},
+                                              {"display", "0x1002\n", "0x030000\n"}}) {
+    write(fs::path("bus/pci/devices") / address / "vendor", vendor);
+    write(fs::path("bus/pci/devices") / address / "class", kind);
+  }
+  EXPECT_EQ(program::known_gpus({}, root_), 2);
+  EXPECT_EQ(program::known_gpus({{"SLURM_GPUS_ON_NODE", "8"}}, root_), 8);
+  EXPECT_EQ(program::known_gpus({{"PREHEAT_GPUS_ON_NODE", "0"}}, root_), 0);
+}
 
 TEST_F(HostLimits, WithoutControlGroupsTheKernelDecides) {
   EXPECT_EQ(backend::available_host_bytes(root()), 8000 * kibibyte);
