@@ -2,6 +2,7 @@
 
 #include "client/commands/commands.h"
 #include "client/fleet/multi_node_run.h"
+#include "client/report/scaling.h"
 #include "client/rpc/connection.h"
 #include "common/benchmarks/definition.h"
 #include "common/benchmarks/options.h"
@@ -25,9 +26,7 @@ int run_across_nodes(BenchArguments& arguments) {
   }
   const auto result = arguments.multi_node.run(request, arguments.request.ranks());
   arguments.printer.print(result, summarize);
-  const bool is_good =
-      result.verified() && result.stragglers().empty() && definition.findings(result).empty();
-  return static_cast<int>(is_good ? ExitStatus::good : ExitStatus::finding);
+  return static_cast<int>(has_finding(result) ? ExitStatus::finding : ExitStatus::good);
 }
 
 int run_benchmark(BenchArguments& arguments) {

@@ -43,10 +43,18 @@ class Fleet {
   template <typename Response>
   [[nodiscard]] Responses<Response> ask(const google::protobuf::Message& request,
                                         Clock::duration working_time = {}) const {
+    return collect<Response>([&](const Connection& node, Deadline deadline) {
+      return node.call<Response>(request, deadline + working_time);
+    });
+  }
+
+  /// The same for what `read` makes of each node.
+  template <typename Response, typename Read>
+  [[nodiscard]] Responses<Response> collect(const Read& read) const {
     std::vector<std::optional<Response>> responses(hosts_.size());
     Responses<Response> answers;
     answers.unanswered = visit([&](std::size_t index, const Connection& node, Deadline deadline) {
-      responses[index] = node.call<Response>(request, deadline + working_time);
+      responses[index] = read(node, deadline);
     });
     for (std::size_t index = 0; index < hosts_.size(); ++index) {
       if (responses[index])

@@ -14,6 +14,9 @@ class MultiNodeRun {
   /// Throws when an option of the launch was given without `-w`.
   [[nodiscard]] bool is_wanted() const;
 
+  [[nodiscard]] const std::vector<std::string>& hosts() const { return plan_.hosts; }
+  void set_hosts(std::vector<std::string> hosts) { plan_.hosts = std::move(hosts); }
+
   /// An interrupt ends the ranks and gives the allocation back.
   [[nodiscard]] v1::BenchResult run(const v1::BenchRequest& request, unsigned ranks_per_node);
 

@@ -2,10 +2,10 @@
 
 #include <cmath>
 #include <map>
+#include <set>
 
 #include <fmt/core.h>
 
-#include "common/checks/quantities.h"
 #include "common/text.h"
 #include "common/units.h"
 
@@ -38,10 +38,8 @@ void add_checks(Comparisons& all, const v1::NodeStatus& node) {
     const auto like = describe_device_kind(node, finding);
     if (like.empty()) continue;
     for (const auto& figure : finding.figures()) {
-      const auto* quantity = checks::find_quantity(figure.quantity());
-      // Other jobs share the host's links, so 10% means nothing there. The verdict judges them.
-      if (quantity == nullptr || quantity->scope == checks::Scope::host_link) continue;
-      if (figure.quantity() == v1::Figure::PEER_COPY) continue;  // It depends on the pair.
+      const auto* quantity = comparable_quantity(figure);
+      if (quantity == nullptr) continue;
       add_reading(all, {std::string(quantity->name), "in checks", like}, quantity->unit.symbol,
                   {node.name(), finding.device(), figure.value(), finding.found_at()});
     }
@@ -49,6 +47,14 @@ void add_checks(Comparisons& all, const v1::NodeStatus& node) {
 }
 
 }  // namespace
+
+const checks::QuantitySpec* comparable_quantity(const v1::Figure& figure) {
+  const auto* quantity = checks::find_quantity(figure.quantity());
+  // Other jobs share the host's links, so 10% means nothing there. The verdict judges them.
+  if (quantity == nullptr || quantity->scope == checks::Scope::host_link) return nullptr;
+  return figure.quantity() == v1::Figure::PEER_COPY ? nullptr
+                                                    : quantity;  // It depends on the pair.
+}
 
 std::span<const Comparison::Reading> Comparison::outliers() const {
   return {readings.begin(),
@@ -65,10 +71,12 @@ std::vector<Comparison> compare(const v1::Report& report) {
   Comparisons all;
   for (const auto& node : report.nodes()) {
     add_checks(all, node.status());
+    std::set<Kind> seen;
     for (const auto& result : node.results()) {
-      if (!result.verified()) continue;
+      const auto kind = kind_of(result);
+      if (!result.verified() || !seen.insert(kind).second) continue;
       add_reading(
-          all, kind_of(result), "B/s",
+          all, kind, "B/s",
           {node.status().name(), "", result.throughput_bytes_per_second(), result.finished_at()});
     }
   }

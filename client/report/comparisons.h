@@ -4,11 +4,15 @@
 #include <span>
 
 #include "client/report/results.h"
+#include "common/checks/quantities.h"
 
 namespace preheat::client {
 
 /// Below this fraction of the median, a rate is an outlier. `preheat history` uses the same limit.
 constexpr double outlier_limit = 0.9;
+
+/// Null for a check's figure that varies too much to be held to that limit.
+[[nodiscard]] const checks::QuantitySpec* comparable_quantity(const v1::Figure& figure);
 
 struct Comparison {
   struct Reading {

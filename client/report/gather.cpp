@@ -62,12 +62,18 @@ v1::Report::Node read_node(const Connection& daemon, Deadline deadline) {
 }  // namespace
 
 void keep_results(v1::Report::Node& node, const v1::ListHistoryResponse& history) {
-  std::set<Kind> kinds;
+  v1::Report::Node all;
   for (const auto& result : history.results()) {
-    if (result.share().by_user()) continue;  // A user can send any figures.
+    if (!result.share().by_user()) *all.add_results() = result;  // A user can send any figures.
+  }
+  const auto current = current_results(all);
+  std::set<Kind> kinds;
+  for (const auto& result : all.results()) {
     // After a wrong answer, an earlier rate of that kind no longer describes the node.
     const bool is_latest = kinds.insert(kind_of(result)).second;
-    if (is_latest || !result.verified()) *node.add_results() = result;
+    if (is_latest || !result.verified() || std::ranges::count(current, &result) > 0) {
+      *node.add_results() = result;
+    }
   }
 }
 

@@ -8,7 +8,7 @@ namespace preheat::client {
 namespace {
 
 const v1::BenchResult* links_result_of(const v1::Report::Node& node, bool across_nodes) {
-  for (const auto* result : current_results(node)) {
+  for (const auto* result : fullest_results(node)) {
     if (result->request().benchmark() == v1::LINKS && !result->request().between_gpus() &&
         spans_nodes(*result) == across_nodes) {
       return result->verified() && result->link_survey().has_typical() ? result : nullptr;

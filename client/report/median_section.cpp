@@ -1,8 +1,10 @@
 // A strip for each comparison, with a dot wherever a node or a GPU lies.
 #include <cmath>
 #include <map>
+#include <set>
 
 #include "client/report/sections.h"
+#include "client/report/sweeps.h"
 #include "common/benchmarks/definition.h"
 #include "common/messages.h"
 
@@ -61,34 +63,52 @@ Html row_of(const Comparison& comparison) {
   const auto& readings = comparison.readings;
   const auto oldest = std::ranges::min_element(
       readings, {}, [](const auto& reading) { return unix_seconds(reading.measured_at); });
-  const auto day = day_of(oldest->measured_at);
-  const bool is_alone = readings.size() == 1;
-  const auto source =
-      is_alone ? fmt::format("{}, {}", readings[0].node, day)
-               : fmt::format(
-                     "{}, since {}",
-                     counted(readings.size(), readings[0].device.empty() ? "node" : "device"), day);
   return Html(
-      "<tr><td><b>{}</b> <span class=aside>{}</span><small>{}</small></td><td "
-      "class=figure>{}<small>{}</small></td>{}</tr>\n",
+      "<tr><td><b>{}</b> <span class=aside>{}</span><small>{}</small></td><td class=figure>{}"
+      "<small>{}, since {}</small></td><td class=strip>{}</td><td class=figure>{}</td></tr>\n",
       comparison.kind.name, comparison.kind.setting, comparison.kind.hardware,
-      rate_text(comparison.median, comparison.unit), source,
-      is_alone ? Html("<td colspan=2 class=aside>Nothing of its kind to compare it with</td>")
-               : Html("<td class=strip>{}</td><td class=figure>{}</td>", strip_of(comparison),
-                      outliers_of(comparison)));
+      rate_text(comparison.median, comparison.unit),
+      counted(readings.size(), readings[0].device.empty() ? "node" : "device"),
+      day_of(oldest->measured_at), strip_of(comparison), outliers_of(comparison));
+}
+
+Html lone_row_of(const Comparison& comparison) {
+  const auto& [kind, unit, readings, rate] = comparison;
+  return Html(
+      "<tr><td><b>{}</b> <span class=aside>{}</span></td><td class=aside>{}</td>"
+      "<td class=figure>{}</td><td class='figure aside'>{}, {}</td></tr>\n",
+      kind.name, kind.setting, kind.hardware, rate_text(rate, unit), readings[0].node,
+      day_of(readings[0].measured_at));
+}
+
+Html table_of(std::initializer_list<std::string_view> headings,
+              std::span<const Comparison* const> comparisons, Html (*row)(const Comparison&)) {
+  Html rows;
+  for (const auto* each : comparisons.first(std::min(comparisons.size(), max_comparisons))) {
+    rows += row(*each);
+  }
+  return table(headings, rows) +=
+         left_out(comparisons.size(), max_comparisons, "more kind of rate", "more kinds of rate");
 }
 
 }  // namespace
 
 Html median_section(const Assessment& assessment) {
   const auto& [report, comparisons, concerns] = assessment;
-  Html rows;
-  for (std::size_t index = 0; index < std::min(comparisons.size(), max_comparisons); ++index) {
-    rows += row_of(comparisons[index]);
+  std::set<const Comparison*> on_a_curve;
+  for (const auto& sweep : find_sweeps(comparisons))
+    on_a_curve.insert(sweep.begin(), sweep.end() - 1);
+  std::vector<const Comparison*> compared;
+  std::vector<const Comparison*> alone;
+  for (const auto& each : comparisons) {
+    // A sweep's largest size stands for it, unless another has an outlier.
+    if (on_a_curve.contains(&each) && each.outliers().empty()) continue;
+    (each.readings.size() > 1 ? compared : alone).push_back(&each);
   }
-  auto section = table({"Latest rate, like with like", "Median", "Spread", "Over 10% below"}, rows);
-  section +=
-      left_out(comparisons.size(), max_comparisons, "more kind of rate", "more kinds of rate");
+  auto section = table_of({"Latest rate, like with like", "Median", "Spread", "Over 10% below"},
+                          compared, row_of);
+  section += table_of({"Measured on one node or device only", "Hardware", "Rate", "Where and when"},
+                      alone, lone_row_of);
   for (const auto benchmark : all_benchmarks) {
     if (!definition_of(benchmark).is_expected_on_every_node()) continue;
     const auto lacking = nodes_without_result(assessment.report, [&](const auto& result) {

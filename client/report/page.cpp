@@ -64,6 +64,8 @@ std::string render_page(const Assessment& assessment) {
     add("drains", "Drains", drains_section(report));
     add("verdicts", "Verdicts", verdicts_section(report));
     add("median", "Against the median", median_section(assessment));
+    add("sizes", "Sizes", sweeps_section(assessment));
+    add("scaling", "Scaling", scaling_section(report));
     add("roofline", "Roofline", roofline_section(report));
     add("links", "Links", links_section(report));
     add("startup", "Start-up", startup_section(report));

@@ -205,10 +205,11 @@ Html roofline_section(const v1::Report& report) {
   if (!plots.empty()) {
     section.add(
         "<p class=aside>The roofs are measured. Hollow dots are the roofline benchmark's own sums; "
-        "a "
-        "red dot is the slowest rank. The sloping roof is a copy's rate, which a run that only "
-        "reads, "
-        "or that fits in a cache, can pass.</p>\n");
+        "a red dot is the slowest rank. The sloping roof is a copy's rate. Reading alone is "
+        "faster, "
+        "so a reduction's percentage is of the fastest hollow dot's rate in bytes. A run that fits "
+        "in "
+        "a cache can pass either.</p>\n");
     for (const auto& hardware : without_ceilings) {
       section.add(
           "<p class=absent><b>No roofline</b> for {}, so its benchmarks are not drawn. To measure "

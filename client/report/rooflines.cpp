@@ -5,7 +5,7 @@
 
 #include <fmt/core.h>
 
-#include "common/benchmarks/definition.h"
+#include "common/benchmarks/comparison.h"
 #include "common/text.h"
 
 namespace preheat::client {
@@ -71,25 +71,36 @@ std::string name_of_device(const v1::NodeStatus& node, const v1::RankReport& ran
                                                             : node.name() + " " + found->device();
 }
 
+/// For each hardware, the newest roofline that is not smaller than an earlier one.
+std::map<std::string, const v1::BenchResult*> standing_rooflines(const v1::Report::Node& node) {
+  std::map<std::string, const v1::BenchResult*> standing;
+  for (auto result = node.results().rbegin(); result != node.results().rend(); ++result) {
+    for (const auto& rank : result->rank_reports()) {
+      if (!result->verified() || !rank.has_roofline()) continue;
+      auto& earlier = standing[hardware_of(*result, rank)];
+      if (earlier == nullptr || supersedes(*result, *earlier)) earlier = &*result;
+    }
+  }
+  return standing;
+}
+
 void add_node(std::map<std::string, Hardware>& all, const v1::Report::Node& node) {
-  std::map<std::string, const v1::BenchResult*> newest_roofline;
+  const auto rooflines = standing_rooflines(node);
   for (const auto& result : node.results()) {
     if (!result.verified()) continue;
     const bool is_fp64 = result.request().precision() == v1::FP64;
     const auto intensity = intensity_of(result);
-    const auto kind = kind_of(result);
+    const Mark mark{.kind = kind_of(result),
+                    .flops_per_byte = intensity.value_or(0),
+                    .is_fp64 = is_fp64,
+                    .only_reads = definition_of(result.request()).only_reads()};
     for (const auto& rank : result.rank_reports()) {
       const auto name = hardware_of(result, rank);
-      if (rank.has_roofline() && newest_roofline.emplace(name, &result).first->second == &result) {
+      if (rank.has_roofline() && rooflines.at(name) == &result) {
         add_ceilings(all[name], rank.roofline(), is_fp64, node.status().name());
       }
       if (!intensity || !is_measured(rank.compute_seconds().median())) continue;
-      auto& samples =
-          all[name]
-              .benchmarks
-              .try_emplace(
-                  kind, Samples{{.kind = kind, .flops_per_byte = *intensity, .is_fp64 = is_fp64}})
-              .first->second;
+      auto& samples = all[name].benchmarks.try_emplace(mark.kind, Samples{mark}).first->second;
       samples.add(*intensity * rank.bytes_moved() / rank.compute_seconds().median(),
                   name_of_device(node.status(), rank));
     }
@@ -111,11 +122,35 @@ std::vector<Mark> marks_of(const std::map<Key, Samples>& all) {
   return marks;
 }
 
+/// A sweep is drawn at the size that most ranks ran, and of those at the largest.
+std::vector<Mark> benchmark_marks(const std::map<Kind, Samples>& all) {
+  std::map<decltype(Kind().sweep()), Samples> sweeps;
+  for (const auto& [kind, samples] : all) {
+    auto& chosen = sweeps[kind.sweep()];
+    if (samples.rates.size() >= chosen.rates.size()) chosen = samples;
+  }
+  std::map<std::string, int> marks_by_name;
+  std::multimap<int, Mark> by_turn;
+  for (const auto& mark : marks_of(sweeps)) by_turn.emplace(marks_by_name[mark.kind.name]++, mark);
+  std::vector<Mark> marks;
+  marks.reserve(by_turn.size());
+  for (const auto& [turn, mark] : by_turn) marks.push_back(mark);
+  return marks;
+}
+
+double read_rate_of(const RooflinePlot& plot) {
+  double rate = plot.memory_bytes_per_second;
+  for (const auto& sum : plot.sweep)
+    rate = std::max(rate, sum.flops_per_second / sum.flops_per_byte);
+  return rate;
+}
+
 }  // namespace
 
 double RooflinePlot::roof_over(const Mark& mark) const {
-  return std::min(mark.flops_per_byte * memory_bytes_per_second,
-                  mark.is_fp64 ? fp64_flops_per_second : fp32_flops_per_second);
+  return std::min(
+      mark.flops_per_byte * (mark.only_reads ? read_bytes_per_second : memory_bytes_per_second),
+      mark.is_fp64 ? fp64_flops_per_second : fp32_flops_per_second);
 }
 
 std::optional<double> intensity_of(const v1::BenchResult& result) {
@@ -138,7 +173,8 @@ Rooflines plan_rooflines(const v1::Report& report) {
                                .fp32_flops_per_second = median_of(hardware.fp32),
                                .fp64_flops_per_second = median_of(hardware.fp64),
                                .sweep = marks_of(hardware.sweep),
-                               .marks = marks_of(hardware.benchmarks)});
+                               .marks = benchmark_marks(hardware.benchmarks)});
+    rooflines.plots.back().read_bytes_per_second = read_rate_of(rooflines.plots.back());
   }
   std::ranges::stable_sort(rooflines.plots, std::greater(), &RooflinePlot::ranks);
   return rooflines;

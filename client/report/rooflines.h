@@ -14,6 +14,7 @@ struct RooflinePlot {
     double flops_per_byte = 0;
     double flops_per_second = 0;
     bool is_fp64 = false;
+    bool only_reads = false;
     /// The slowest rank's rate, and where it ran.
     double min_flops_per_second = 0;
     std::string slowest_device;
@@ -23,10 +24,13 @@ struct RooflinePlot {
   std::string hardware;
   std::size_t ranks = 0;
   double memory_bytes_per_second = 0;
+  /// Of the fastest sum in `sweep`, or of the copy if that is faster.
+  double read_bytes_per_second = 0;
   double fp32_flops_per_second = 0;
   double fp64_flops_per_second = 0;
   /// The roofline benchmark's own sums of rising intensity.
   std::vector<Mark> sweep;
+  /// One for each sweep of sizes. Each benchmark has a mark before any has a second.
   std::vector<Mark> marks;
 
   /// The highest rate that the ceilings allow for it.

@@ -13,6 +13,8 @@ namespace preheat::client {
 [[nodiscard]] Html drains_section(const v1::Report& report);
 [[nodiscard]] Html verdicts_section(const v1::Report& report);
 [[nodiscard]] Html median_section(const Assessment& assessment);
+[[nodiscard]] Html sweeps_section(const Assessment& assessment);
+[[nodiscard]] Html scaling_section(const v1::Report& report);
 [[nodiscard]] Html roofline_section(const v1::Report& report);
 [[nodiscard]] Html links_section(const v1::Report& report);
 [[nodiscard]] Html startup_section(const v1::Report& report);

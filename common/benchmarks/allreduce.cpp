@@ -85,7 +85,7 @@ class AllReduceDefinition final : public BenchmarkDefinition {
   }
 
   [[nodiscard]] std::string describe_problem(const v1::BenchRequest& request) const override {
-    auto text = request.smallest_bytes() > 0 ? describe_sizes(request) : "default sizes";
+    auto text = request.smallest_bytes() > 0 ? describe_sizes(request) : describe_size(request, {});
     if (request.library() == v1::BenchRequest::NCCL) text += ", nccl";
     return text;
   }
@@ -118,6 +118,20 @@ class AllReduceDefinition final : public BenchmarkDefinition {
                        fault.relative_bandwidth()});
     }
     return found;
+  }
+
+  [[nodiscard]] double problem_bytes(const v1::BenchRequest& request) const override {
+    return static_cast<double>(request.largest_bytes());
+  }
+
+  void clear_size(v1::BenchRequest& request) const override {
+    request.clear_smallest_bytes();
+    request.clear_largest_bytes();
+  }
+
+  /// Bus bandwidth is defined so that it does not depend on the number of ranks.
+  [[nodiscard]] RunRate run_rate(const v1::BenchResult& result) const override {
+    return {.value = result.throughput_bytes_per_second(), .adds_up = false};
   }
 
   void narrow_to_node(v1::BenchResult& result, const std::string& host) const override {

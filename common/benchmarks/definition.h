@@ -31,6 +31,15 @@ struct BenchFinding {
   double relative_rate = 0;
 };
 
+/// What all ranks of a run achieved together.
+struct RunRate {
+  /// 0 when the result has none.
+  double value = 0;
+  const char* unit = "B/s";
+  /// Whether twice the nodes would ideally double it. A network's bandwidth would stay the same.
+  bool adds_up = true;
+};
+
 using GaugeLabels = std::map<std::string, std::string>;
 using AddGauge = std::function<void(const std::string& name, const char* help, double value,
                                     const GaugeLabels& labels)>;
@@ -89,6 +98,26 @@ class BenchmarkDefinition {
   [[nodiscard]] virtual std::vector<BenchFinding> findings(
       const v1::BenchResult& /*result*/) const {
     return {};
+  }
+
+  /// The size that a sweep varies, in bytes. 0 for a benchmark that has none.
+  [[nodiscard]] virtual double problem_bytes(const v1::BenchRequest& /*request*/) const {
+    return 0;
+  }
+  /// Clears the fields that give that size.
+  virtual void clear_size(v1::BenchRequest& /*request*/) const {}
+  /// Whether the ranks divide that size, unless the scaling is weak.
+  [[nodiscard]] virtual bool divides_problem() const { return false; }
+  /// Whether it writes nothing to memory, and so can move bytes faster than a copy.
+  [[nodiscard]] virtual bool only_reads() const { return false; }
+  /// Whether a node's newer result, of a sufficient size, tested all that the older one did.
+  [[nodiscard]] virtual bool covers(const v1::BenchResult& /*newer*/,
+                                    const v1::BenchResult& /*older*/) const {
+    return true;
+  }
+  /// The rate whose scaling is measured.
+  [[nodiscard]] virtual RunRate run_rate(const v1::BenchResult& result) const {
+    return {result.throughput_bytes_per_second()};
   }
 
   /// Reduces its own fields of a run's result to what `host` records. The daemon takes 64 KiB.

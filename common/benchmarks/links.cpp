@@ -101,6 +101,17 @@ void narrow_links(v1::BenchResult& result, const std::string& host) {
   result.set_throughput_bytes_per_second(survey.typical().bytes_per_second());
 }
 
+/// Whether the survey would have found the fault again.
+bool has_measured(const v1::LinkSurvey& survey, const v1::LinkFault& fault) {
+  if (survey.measured_links() < 2) return false;
+  // A link that was too fast to be kept is not slow.
+  const bool is_trimmed = static_cast<std::uint64_t>(survey.links_size()) < survey.measured_links();
+  if (fault.ends_size() != 2 || is_trimmed) return true;
+  return std::ranges::any_of(survey.links(), [&](const auto& link) {
+    return std::minmax(link.first(), link.second()) == std::minmax(fault.ends(0), fault.ends(1));
+  });
+}
+
 class LinksDefinition final : public BenchmarkDefinition {
  public:
   [[nodiscard]] std::string help() const override {
@@ -213,6 +224,31 @@ class LinksDefinition final : public BenchmarkDefinition {
                        figures_of_fault(fault), fault.relative_bandwidth()});
     }
     return found;
+  }
+
+  [[nodiscard]] double problem_bytes(const v1::BenchRequest& request) const override {
+    return static_cast<double>(request.message_bytes());
+  }
+
+  void clear_size(v1::BenchRequest& request) const override {
+    request.clear_message_bytes();
+    request.clear_smallest_bytes();
+    request.clear_largest_bytes();
+  }
+
+  [[nodiscard]] bool covers(const v1::BenchResult& newer,
+                            const v1::BenchResult& older) const override {
+    // Two nodes have no typical link to be judged by, and one node has no network.
+    if (newer.share().nodes() < std::min(older.share().nodes(), 3U) && older.share().nodes() > 1) {
+      return false;
+    }
+    return std::ranges::all_of(older.link_survey().faults(), [&](const auto& fault) {
+      return has_measured(newer.link_survey(), fault);
+    });
+  }
+
+  [[nodiscard]] RunRate run_rate(const v1::BenchResult& result) const override {
+    return {.value = result.link_survey().typical().bytes_per_second(), .adds_up = false};
   }
 
   void narrow_to_node(v1::BenchResult& result, const std::string& host) const override {

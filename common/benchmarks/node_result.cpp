@@ -52,6 +52,8 @@ std::optional<v1::BenchResult> node_result_of(const v1::BenchResult& run, const 
   auto result = run;
   result.mutable_share()->set_nodes(static_cast<std::uint32_t>(hosts.size()));
   if (!is_alone) {
+    const auto rate = definition_of(run.request()).run_rate(run);
+    if (rate.value > 0) result.set_run_rate(rate.value);
     const auto is_ours = [&](const auto& entry) { return entry.host() == host; };
     keep_if(*result.mutable_rank_reports(), is_ours);
     keep_if(*result.mutable_stragglers(), is_ours);

@@ -78,8 +78,18 @@ class ReduceDefinition final : public BenchmarkDefinition {
 
   [[nodiscard]] std::optional<double> intensity(const v1::BenchResult& result) const override {
     // One operation for each value read. A dot product reads two values for its two operations.
-    return 1.0 / (result.request().precision() == v1::FP64 ? 8 : 4);
+    return 1 / value_bytes(result.request());
   }
+
+  [[nodiscard]] double problem_bytes(const v1::BenchRequest& request) const override {
+    return static_cast<double>(request.elements()) * value_bytes(request);
+  }
+
+  void clear_size(v1::BenchRequest& request) const override { request.clear_elements(); }
+
+  [[nodiscard]] bool divides_problem() const override { return true; }
+
+  [[nodiscard]] bool only_reads() const override { return true; }
 };
 
 }  // namespace

@@ -114,9 +114,18 @@ class RooflineDefinition final : public BenchmarkDefinition {
     if (request.samples() == 0) request.set_samples(request.backend() == v1::CPU ? 3 : 9);
   }
 
-  [[nodiscard]] std::string describe_problem(const v1::BenchRequest& /*request*/) const override {
-    return "all ceilings";
+  [[nodiscard]] std::string describe_problem(const v1::BenchRequest& request) const override {
+    const auto limit = request.memory_limit_bytes();
+    return limit == 0 ? "all ceilings" : "all ceilings, within " + format_bytes(limit);
   }
+
+  /// The two arrays of its copy.
+  [[nodiscard]] double problem_bytes(const v1::BenchRequest& request) const override {
+    const auto limit = request.memory_limit_bytes();
+    return static_cast<double>(limit == 0 ? 2 * gibibyte : std::min(limit, 2 * gibibyte));
+  }
+
+  void clear_size(v1::BenchRequest& request) const override { request.clear_memory_limit_bytes(); }
 
   [[nodiscard]] std::string summarize(const v1::BenchResult& result) const override {
     auto text = summarize_device_run(result);

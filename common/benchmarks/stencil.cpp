@@ -125,16 +125,30 @@ class StencilDefinition final : public BenchmarkDefinition {
 
   [[nodiscard]] std::optional<double> intensity(const v1::BenchResult& result) const override {
     const auto& request = result.request();
-    const double value_bytes = request.precision() == v1::FP64 ? 8 : 4;
     // The mean of n neighbours takes n - 1 additions and a multiplication.
     const double flops_per_update = 2.0 * request.size_size();
     const auto fused = std::max(result.fused_sweeps(), 1U);
-    double updates_per_byte = fused / (2 * value_bytes);
+    double updates_per_byte = fused / (2 * value_bytes(request));
     if (fused > 1 && (request.norm() || request.steps() % fused != 0)) {
       // Some passes were shallower. A node's result does not say how many.
       updates_per_byte = result.cell_updates_per_second() / result.throughput_bytes_per_second();
     }
     return flops_per_update * updates_per_byte;
+  }
+
+  [[nodiscard]] double problem_bytes(const v1::BenchRequest& request) const override {
+    double bytes = request.size().empty() ? 0 : value_bytes(request);
+    for (const auto extent : request.size()) bytes *= static_cast<double>(extent);
+    return bytes;
+  }
+
+  void clear_size(v1::BenchRequest& request) const override { request.clear_size(); }
+
+  [[nodiscard]] bool divides_problem() const override { return true; }
+
+  /// Not the bytes, since runs on different numbers of nodes may fuse different numbers of sweeps.
+  [[nodiscard]] RunRate run_rate(const v1::BenchResult& result) const override {
+    return {result.cell_updates_per_second(), "cell/s"};
   }
 
   void export_series(const v1::BenchResult& result, const GaugeLabels& labels,

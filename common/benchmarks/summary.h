@@ -28,6 +28,11 @@ namespace preheat {
 /// "2 x NVIDIA H100". Ranks that share a GPU, or a host's CPU, count it once.
 [[nodiscard]] std::string describe_devices(const v1::BenchResult& result);
 
+/// The bytes of one value in the request's precision.
+[[nodiscard]] inline double value_bytes(const v1::BenchRequest& request) {
+  return request.precision() == v1::FP64 ? 8 : 4;
+}
+
 /// A benchmark's own words in summarize_device_run(). An empty one is left out.
 struct SummaryDetails {
   /// The answer, after "verified".

@@ -1,5 +1,6 @@
 #include "daemon/rpc/service.h"
 
+#include "common/benchmarks/history.h"
 #include "common/checks/summary.h"
 #include "common/digest.h"
 #include "common/messages.h"
@@ -18,8 +19,6 @@ constexpr Rate history_rate{.burst = 20, .per_second = 2};
 Deadline deadline_of(const ServerContext& context) {
   return after(std::min<Seconds>(context.deadline() - std::chrono::system_clock::now(), 1h));
 }
-
-constexpr std::uint32_t max_history_rows = 1000;
 
 void list_failed_checks(State& state, std::uint32_t limit, v1::ListHistoryResponse& response) {
   for (auto& verdict : state.verdicts(max_history_rows)) {
@@ -98,21 +97,26 @@ class Service final : public v1::NodeService::Service {
         fail(Fault::bad_input, "limit: {} is too large; the maximum is {}", request->limit(),
              max_history_rows);
       }
-      const auto limit = request->limit() == 0 ? 20 : request->limit();
+      const auto limit = request->limit() == 0 ? default_history_rows : request->limit();
       const auto user =
           caller.is_operator() ? std::nullopt : std::optional(caller.credentials().uid);
       const auto turn = take_turn_at_history(caller);
-      if (request->failed_checks_only()) return list_failed_checks(node_.state, limit, *response);
+      if (request->failed_checks_only()) {
+        list_failed_checks(node_.state, limit, *response);
+        return keep_recent(*response, request->since_seconds());
+      }
       const auto finished = [](const auto& result) { return unix_seconds(result.finished_at()); };
       std::vector<v1::BenchResult> results;
       std::ranges::merge(node_.state.results(request->benchmark(), limit),
                          node_.state.user_results(user, request->benchmark(), limit),
                          std::back_inserter(results), std::greater(), finished, finished);
       response->mutable_results()->Add(results.begin(), results.end());
-      if (request->benchmark() != v1::BENCHMARK_UNSPECIFIED) return;
-      for (auto& verdict : node_.state.verdicts(limit)) {
-        *response->add_verdicts() = std::move(verdict);
+      if (request->benchmark() == v1::BENCHMARK_UNSPECIFIED) {
+        for (auto& verdict : node_.state.verdicts(limit)) {
+          *response->add_verdicts() = std::move(verdict);
+        }
       }
+      keep_recent(*response, request->since_seconds());
     });
   }
 

@@ -1,6 +1,6 @@
 #include "daemon/runs/bench_metrics.h"
 
-#include "common/benchmarks/definition.h"
+#include "common/benchmarks/comparison.h"
 #include "common/benchmarks/summary.h"
 #include "common/messages.h"
 
@@ -65,6 +65,14 @@ void collect_startup(Labels labels, const v1::BenchResult& result, Scrape& scrap
   }
 }
 
+template <typename Key>
+void show_in(std::map<Key, v1::BenchResult>& shown, const Key& key, const v1::BenchResult& result) {
+  const auto [place, is_first] = shown.try_emplace(key, result);
+  const bool has_fault =
+      !result.verified() || !definition_of(result.request()).findings(result).empty();
+  if (!is_first && (has_fault || supersedes(result, place->second))) place->second = result;
+}
+
 }  // namespace
 
 void BenchMetrics::show(const v1::BenchResult& result) {
@@ -73,11 +81,13 @@ void BenchMetrics::show(const v1::BenchResult& result) {
   const bool by_user = result.share().by_user();
   const bool has_precision = request.precision() != v1::PRECISION_UNSPECIFIED;
   const auto latest = latest_.lock();
-  latest->results[{{"benchmark", series_of(result)},
-                   {"backend", backend},
-                   {"precision", has_precision ? name_of(request.precision()) : "none"},
-                   {"source", by_user ? "user" : "operator"}}] = result;
-  if (!by_user) latest->by_backend[{request.benchmark(), backend}] = result;
+  show_in(latest->results,
+          {{"benchmark", series_of(result)},
+           {"backend", backend},
+           {"precision", has_precision ? name_of(request.precision()) : "none"},
+           {"source", by_user ? "user" : "operator"}},
+          result);
+  if (!by_user) show_in(latest->by_backend, {request.benchmark(), backend}, result);
   if (!by_user && result.verified() && !result.startup().empty()) {
     latest->startups[{{"backend", backend}}] = result;
   }

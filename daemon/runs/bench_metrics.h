@@ -13,8 +13,8 @@ namespace preheat::daemon::runs {
 
 class BenchMetrics {
  public:
-  /// Replaces the last result of the same series, back end, precision and source. A wrong answer
-  /// removes the earlier figures.
+  /// Replaces the last result of the same series, back end, precision and source, if it
+  /// supersedes that one or has found a fault. A wrong answer removes the earlier figures.
   void show(const v1::BenchResult& result);
   void count_run(v1::Benchmark benchmark, const char* outcome);
 

@@ -10,7 +10,7 @@ import urllib.request
 
 import pytest
 
-from fake_gpus import HEALTHY, FakeGpus
+from fake_gpus import HEALTHY, FakeGpus, nvml_text
 from harness import all_gone, descendants, need, only_line, wait_for
 
 ENDLESS = ["bench", "stencil", "--size", "2000x2000", "--steps", "2000", "--samples", "100000"]
@@ -44,6 +44,50 @@ def test_results_outlive_kill_9_in_history_and_metrics(node):
     assert node.metric(
         "preheat_bench_throughput_bytes_per_second", benchmark="reduce", precision="fp64"
     ) == pytest.approx(reduce["throughput_bytes_per_second"])
+
+
+def test_a_smaller_run_leaves_the_series_alone(node):
+    def rate_of(elements):
+        words = ["reduce", "--elements", elements, "--samples", 1, "--backend", "cpu"]
+        return pytest.approx(node.json("bench", *words)["throughput_bytes_per_second"])
+
+    large = rate_of("1e6")
+    rate_of(10)
+    for _ in "before a restart", "after it":
+        assert node.metric("preheat_bench_throughput_bytes_per_second") == large
+        node.stop()
+        node.start()
+    again = rate_of("1e6")
+    assert node.metric("preheat_bench_throughput_bytes_per_second") == again
+
+
+def test_a_node_with_gpus_and_a_dead_driver_fails(make_node, workspace, installation):
+    gpus = FakeGpus(workspace / "fake", installation, 2)
+    node = make_node(installation=gpus.directory, nvml=nvml_text(2))
+    node.preheat("check")
+    gpus.set(script="export FAKE_GPUS=0")
+    node.set_nvml(nvml_text(0))
+    node.status()
+    done = node.preheat("bench", "reduce", "--elements", 10, status=3)
+    assert "the node has 2 GPUs" in only_line(done, 3)
+    assert node.metric("preheat_bench_runs_total", outcome="failed") == 1
+    assert node.json("bench", "reduce", "--elements", 10, "--backend", "cpu")["verified"]
+
+
+def test_history_compares_a_node_with_its_own_past(make_node, workspace, installation):
+    gpus = FakeGpus(workspace / "fake", installation, 1)
+    node = make_node(installation=gpus.directory)
+    for rate in 1e12, 1e12, 0.8e12:
+        gpus.set(bytes_per_second=rate)
+        node.json("bench", "reduce", "--elements", 1000, "--samples", 1)
+    history = node.json("history", "--since", "7d", "--limit", 1)
+    (trend,) = history["period"]["trends"]
+    assert (len(history["results"]), trend["earlier_count"]) == (1, 2)
+    assert (trend["latest"], trend["earlier_median"]) == pytest.approx((0.8e12, 1e12))
+    assert "\n-20.0% " in node.preheat("history", "--since", "1 h").stdout
+    assert node.preheat("history", "--since", "1ms").stdout == "No results in that time.\n"
+    for period in "0", "yesterday":
+        assert "--since" in only_line(node.preheat("history", "--since", period, status=2), 2)
 
 
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])

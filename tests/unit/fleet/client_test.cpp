@@ -1,9 +1,9 @@
 #include <gmock/gmock.h>
 
 #include "client/fleet/folding.h"
-#include "client/fleet/history_digest.h"
 #include "client/fleet/job_list.h"
 #include "client/fleet/multi_node_launch.h"
+#include "client/report/history_digest.h"
 
 namespace preheat::client {
 namespace {

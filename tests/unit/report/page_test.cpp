@@ -37,6 +37,12 @@ v1::Report full_report(int nodes) {
       const double rate = (number / 5 + other / 5) % 2 == 0 ? 20e9 : 16e9;
       if (other != number) add_link(survey, fmt::format("gpu{:03}", other), rate);
     }
+    for (const std::uint32_t size : {1, 2, 4}) {
+      add_result(node, v1::REDUCE, 1e9).mutable_request()->set_elements(size);
+      auto& across = add_result(node, v1::REDUCE, 2.9e12);
+      across.mutable_share()->set_nodes(2 * size);
+      across.set_run_rate(5e12 * size);
+    }
     node.add_tools()->set_hits(number + 1);
   }
   auto& first = *report.mutable_nodes(0);

@@ -1,12 +1,11 @@
-#include "client/fleet/history_digest.h"
+#include "client/report/history_digest.h"
 
 #include <algorithm>
 #include <map>
 #include <set>
 
 #include "client/fleet/verdict_digest.h"
-#include "common/benchmarks/definition.h"
-#include "common/benchmarks/summary.h"
+#include "client/report/comparisons.h"
 #include "common/messages.h"
 #include "common/table.h"
 #include "common/units.h"
@@ -20,17 +19,6 @@ struct Latest {
   double rate;
   google::protobuf::Timestamp finished_at;
 };
-
-/// Results of one kind can be compared.
-std::string kind_of(const v1::BenchResult& result) {
-  const auto& request = result.request();
-  if (!definition_of(request).uses_device()) {
-    return fmt::format("{}: {}", name_of(request.benchmark()), describe_problem(request));
-  }
-  return fmt::format("{}: {}, {}, {} on {}", name_of(request.benchmark()),
-                     describe_problem(request), name_of(request.precision()),
-                     counted(result.ranks(), "rank"), name_of(request.backend()));
-}
 
 /// `nodes` is sorted by rate.
 void add_row(Table& table, std::span<const Latest> nodes, double median) {
@@ -59,7 +47,7 @@ std::string render_kind(std::vector<Latest> nodes) {
   };
   const auto right = above(0);
   const double median = right == nodes.end() ? 0 : right[(nodes.end() - right) / 2].rate;
-  const auto usual = above(0.9 * median);
+  const auto usual = above(outlier_limit * median);
   const auto fast = above(1.1 * median);
   Table table({"THROUGHPUT", "OF MEDIAN", "OLDEST", "NODES"});
   add_row(table, {nodes.begin(), right}, median);
@@ -72,11 +60,11 @@ std::string render_kind(std::vector<Latest> nodes) {
 }  // namespace
 
 std::string render_fleet_history(const Responses<v1::ListHistoryResponse>& answers) {
-  std::map<std::string, std::vector<Latest>> kinds;
+  std::map<Kind, std::vector<Latest>> kinds;
   std::vector<NodeText> verdicts;
   std::vector<std::string> without_results;
   for (const auto& [node, history] : answers.responded) {
-    std::set<std::string> seen;
+    std::set<Kind> seen;
     for (const auto& result : history.results()) {
       const double rate = result.throughput_bytes_per_second();
       if (result.share().by_user() || (result.verified() && !(rate > 0))) continue;
@@ -91,7 +79,8 @@ std::string render_fleet_history(const Responses<v1::ListHistoryResponse>& answe
     }
   }
   auto text = render_folded(verdicts);
-  for (auto& [kind, nodes] : kinds) text += printable(kind) + "\n" + render_kind(std::move(nodes));
+  for (auto& [kind, nodes] : kinds)
+    text += printable(describe_kind(kind)) + "\n" + render_kind(std::move(nodes));
   if (without_results.empty()) return text;
   return text + fmt::format("No benchmark has been run by an operator on {}\n",
                             describe_nodes(without_results));
