@@ -114,7 +114,7 @@ struct Outcome {
 /// MPI has ended when this returns.
 Outcome run_in_team(const Invocation& invocation, run::StartupTimes times) {
   const auto joining = std::chrono::steady_clock::now();
-  auto team = mpi::Team::join();
+  auto team = mpi::Team::join(/*lowest_latency=*/invocation.request.benchmark() == v1::ALLREDUCE);
   if (team.uses_mpi()) times[run::Phase::mpi] = std::chrono::steady_clock::now() - joining;
   try {
     Outcome outcome{.rank = team.rank()};

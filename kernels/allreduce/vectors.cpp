@@ -85,8 +85,13 @@ Measurement Vectors::measure_as(mpi::Team& team, fabric::Fabric& fabric, std::ui
     });
     if (iterations == 0) {
       time_each(1);  // It connects the ranks and registers the memory.
-      const double fitting = std::clamp(sample_seconds / time_each(2), 2.0, max_iterations);
-      iterations = static_cast<int>(team.maximum(fitting));
+      const auto fitting = [&](double each) {
+        return static_cast<int>(
+            team.maximum(std::clamp(sample_seconds / each, 2.0, max_iterations)));
+      };
+      // Two short iterations mostly measure the barrier before them, so that is only a first guess.
+      iterations = fitting(time_each(2));
+      if (iterations > 2) iterations = fitting(time_each(iterations));
     } else {
       times.push_back(time_each(iterations));
     }

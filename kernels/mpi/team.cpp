@@ -50,14 +50,15 @@ Team::Team() = default;
 Team::Team(std::unique_ptr<Connection> connection, std::shared_ptr<Activity> activity)
     : connection_(std::move(connection)), activity_(std::move(activity)) {}
 
-Team Team::join() {
+Team Team::join(bool lowest_latency) {
   if (!was_launched()) return {};
   // Open MPI spins while it waits, unless it knows that ranks outnumber cores, and it cannot know
   // of a CPU quota or of other jobs. Yielding costs next to nothing on a core of one's own.
   setenv("OMPI_MCA_mpi_yield_when_idle", "1", /*replace=*/0);
   backend::require_threads(2);  // Open MPI's progress thread, and PMIx's.
   int provided = 0;
-  MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &provided);
+  MPI_Init_thread(nullptr, nullptr, lowest_latency ? MPI_THREAD_SINGLE : MPI_THREAD_FUNNELED,
+                  &provided);
   return {std::make_unique<Connection>(MPI_COMM_WORLD), std::make_shared<Activity>()};
 }
 

@@ -41,7 +41,9 @@ class Team {
   /// A team of one, which never starts MPI.
   Team();
   /// Joins the ranks that mpirun or srun launched. Without a launcher it is a team of one.
-  [[nodiscard]] static Team join();
+  /// With `lowest_latency`, MPI is not told of this process's other threads, none of which calls
+  /// it. Open MPI 4 would take locks for them, which makes a small all-reduce 70% slower.
+  [[nodiscard]] static Team join(bool lowest_latency = false);
   ~Team();
 
   [[nodiscard]] bool uses_mpi() const { return connection_ != nullptr; }
