@@ -1,4 +1,4 @@
-"""preheat-bench under mpirun, with ranks that pose as several nodes with fake GPUs."""
+"""Runs preheat-bench alone or under mpirun, where ranks can pose as several nodes with fake GPUs."""
 
 import json
 import os
@@ -8,6 +8,7 @@ from pathlib import Path
 from fake_gpus import FakeGpus
 
 BUILD = Path(os.environ.get("PREHEAT_BUILD_DIR", Path(__file__).resolve().parents[1] / "build"))
+PROGRAM = BUILD / "bin/preheat-bench"
 MPIRUN = ["mpirun", "--allow-run-as-root", "--oversubscribe", "--bind-to", "none", "--quiet"]
 # Spares each launch the probing of network hardware, and each failure a second's grace.
 MPIRUN += ["--mca", "pml", "ob1", "--mca", "btl", "self,vader"]
@@ -16,11 +17,14 @@ MPIRUN += ["--mca", "odls_base_sigkill_timeout", "0", "--mca", "oob_tcp_if_inclu
 MPIRUN += ["-x", "LSAN_OPTIONS=detect_leaks=0"]
 
 
-def run_ranks(arguments, ranks=0, program=BUILD / "bin/preheat-bench", **environment):
+def command_for(arguments, ranks=0, program=PROGRAM):
     words = arguments.split() if isinstance(arguments, str) else arguments
-    command = [*([*MPIRUN, "-np", str(ranks)] if ranks else []), program, *words]
+    return [*([*MPIRUN, "-np", str(ranks)] if ranks else []), program, *words]
+
+
+def run_ranks(arguments, ranks=0, program=PROGRAM, **environment):
     return subprocess.run(
-        command,
+        command_for(arguments, ranks, program),
         env=os.environ | environment,
         capture_output=True,
         text=True,

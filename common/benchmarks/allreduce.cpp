@@ -129,6 +129,13 @@ class AllReduceDefinition final : public BenchmarkDefinition {
     request.clear_largest_bytes();
   }
 
+  /// A node that was named stays so until pairs of nodes have run again, over the same library.
+  [[nodiscard]] bool covers(const v1::BenchResult& newer,
+                            const v1::BenchResult& older) const override {
+    return newer.request().library() == older.request().library() &&
+           (older.allreduce().faults().empty() || newer.allreduce().measured_pairs() > 0);
+  }
+
   /// Bus bandwidth is defined so that it does not depend on the number of ranks.
   [[nodiscard]] RunRate run_rate(const v1::BenchResult& result) const override {
     return {.value = result.throughput_bytes_per_second(), .adds_up = false};

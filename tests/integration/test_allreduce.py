@@ -19,7 +19,7 @@ def on_fake_gpus(workspace, installation):
     return FakeCluster(workspace / "cluster", installation).run
 
 
-def test_a_sweep_reaches_the_history_the_metrics_and_the_report(node):
+def test_a_sweep_reaches_the_history_and_the_metrics(node):
     result = node.json(*ON_CPU, "--ranks", 3, "--sizes", "8 : 100b")
     points = result["allreduce"]["points"]
     assert [int(point["bytes"]) for point in points] == [8, 16, 32, 64]

@@ -12,31 +12,8 @@ from pathlib import Path
 import pytest
 
 from harness import is_sanitized
-
-BUILD = Path(os.environ.get("PREHEAT_BUILD_DIR", Path(__file__).resolve().parents[2] / "build"))
-PROGRAM = BUILD / "bin/preheat-bench"
-MPIRUN = ["mpirun", "--allow-run-as-root", "--oversubscribe", "--bind-to", "none", "--quiet"]
-# Spares each launch the probing of network hardware, and each failure a second's grace.
-MPIRUN += ["--mca", "pml", "ob1", "--mca", "btl", "self,vader"]
-MPIRUN += ["--mca", "odls_base_sigkill_timeout", "0", "--mca", "oob_tcp_if_include", "lo"]
-# Open MPI leaks, which would fail a sanitized build. Runs without it are still checked.
-MPIRUN += ["-x", "LSAN_OPTIONS=detect_leaks=0"]
-
-
-def command_for(arguments, ranks=0, program=PROGRAM):
-    words = arguments.split() if isinstance(arguments, str) else arguments
-    return [*([*MPIRUN, "-np", str(ranks)] if ranks else []), program, *words]
-
-
-def run(arguments, ranks=0, program=PROGRAM, **environment):
-    return subprocess.run(
-        command_for(arguments, ranks, program),
-        env=os.environ | environment,
-        capture_output=True,
-        text=True,
-        timeout=60,
-        check=False,
-    )
+from ranks import BUILD, PROGRAM, command_for
+from ranks import run_ranks as run
 
 
 def verified(arguments, **how):

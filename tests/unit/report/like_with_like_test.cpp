@@ -69,6 +69,18 @@ TEST(Supersedes, ASlowLinkStaysUntilItIsMeasuredAgainAndCanBeJudged) {
   EXPECT_FALSE(has_fault_after(4, 4 << 20, "b"));
 }
 
+TEST(Supersedes, ANodeThatSlowedAnAllReduceStaysNamedUntilPairsRunAgain) {
+  v1::BenchResult older;
+  older.mutable_request()->set_benchmark(v1::ALLREDUCE);
+  auto newer = older;
+  older.mutable_allreduce()->add_faults()->set_host("a");
+  EXPECT_FALSE(supersedes(newer, older));
+  newer.mutable_allreduce()->set_measured_pairs(4);
+  EXPECT_TRUE(supersedes(newer, older));
+  newer.mutable_request()->set_library(v1::BenchRequest::NCCL);
+  EXPECT_FALSE(supersedes(newer, older));
+}
+
 TEST(FleetHistory, RunsOnOtherNumbersOfNodesOrOtherModelsAreNotCompared) {
   v1::Report report;
   Responses<v1::ListHistoryResponse> answers;
