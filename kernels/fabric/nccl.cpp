@@ -76,7 +76,8 @@ struct NcclLibrary {
     find(calls.get_error_string, "ncclGetErrorString");
     find(calls.get_last_error, "ncclGetLastError", /*is_required=*/false);
     for (const auto& [variable, value] : current_environment()) {
-      if (is_nccl_setting(variable)) settings.push_back(printable(variable + '=' + value, 200));
+      if (!is_nccl_setting(variable)) continue;
+      settings.push_back(printable(fmt::format("{}={}", variable, value), 200));
     }
     log.emplace();
   }
