@@ -61,6 +61,19 @@ TEST(Slurm, ReadsNodesAndJobs) {
   for (const auto* id : {"", "run-1", "12_", "-12", "12,13"}) EXPECT_FALSE(is_slurm_job_id(id));
 }
 
+TEST(MultiNodeLaunch, GivesGpusToLinksBetweenThemAndPassesNcclsSettingsOn) {
+  v1::BenchRequest request;
+  request.set_benchmark(v1::LINKS);
+  request.set_between_gpus(true);
+  const MultiNodePlan plan{.hosts = {"gpu1", "gpu2"}};
+  const Environment environment{{"NCCL_IB_HCA", "mlx5"}, {"EDITOR", "vi"}, {"SLURM_JOB_ID", "7"}};
+  const auto srun = srun_launch(request, plan, two_nodes(), environment);
+  EXPECT_THAT(srun.arguments, IsSupersetOf({"--ntasks=12", "--gres=gpu:6"}));
+  EXPECT_TRUE(srun.environment.contains("NCCL_IB_HCA"));
+  EXPECT_THAT(mpirun_launch(request, plan, environment).arguments,
+              AllOf(Contains("NCCL_IB_HCA"), Not(Contains("EDITOR"))));
+}
+
 TEST(SrunLaunch, TakesAnAllocationOfItsOwnWithARankForEachGpu) {
   v1::BenchRequest request;
   request.set_benchmark(v1::REDUCE);
