@@ -74,11 +74,12 @@ std::string name_of_device(const v1::NodeStatus& node, const v1::RankReport& ran
 /// For each hardware, the newest roofline that is not smaller than an earlier one.
 std::map<std::string, const v1::BenchResult*> standing_rooflines(const v1::Report::Node& node) {
   std::map<std::string, const v1::BenchResult*> standing;
-  for (auto result = node.results().rbegin(); result != node.results().rend(); ++result) {
-    for (const auto& rank : result->rank_reports()) {
-      if (!result->verified() || !rank.has_roofline()) continue;
-      auto& earlier = standing[hardware_of(*result, rank)];
-      if (earlier == nullptr || supersedes(*result, *earlier)) earlier = &*result;
+  for (int index = node.results_size() - 1; index >= 0; --index) {
+    const auto& result = node.results(index);
+    for (const auto& rank : result.rank_reports()) {
+      if (!result.verified() || !rank.has_roofline()) continue;
+      auto& earlier = standing[hardware_of(result, rank)];
+      if (earlier == nullptr || supersedes(result, *earlier)) earlier = &result;
     }
   }
   return standing;
