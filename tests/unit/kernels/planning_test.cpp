@@ -206,7 +206,7 @@ class HostLimits : public testing::Test {
 };
 
 TEST_F(HostLimits, ComputeCardsOnTheBusAreKnownWithoutTheirDriver) {
-  EXPECT_EQ(program::known_gpus({}, root_), 0);
+  EXPECT_EQ(program::known_gpus({}, root()), 0);
   for (const auto& [address, vendor, kind] : {std::tuple{"h100", "0x10de\n", "0x030200\n"},
                                               {"mi300", "0x1002\n", "0x120000\n"},
                                               {"nvswitch", "0x10de\n", "0x068000\n"},
@@ -214,9 +214,9 @@ TEST_F(HostLimits, ComputeCardsOnTheBusAreKnownWithoutTheirDriver) {
     write(fs::path("bus/pci/devices") / address / "vendor", vendor);
     write(fs::path("bus/pci/devices") / address / "class", kind);
   }
-  EXPECT_EQ(program::known_gpus({}, root_), 2);
-  EXPECT_EQ(program::known_gpus({{"SLURM_GPUS_ON_NODE", "8"}}, root_), 8);
-  EXPECT_EQ(program::known_gpus({{"PREHEAT_GPUS_ON_NODE", "0"}}, root_), 0);
+  EXPECT_EQ(program::known_gpus({}, root()), 2);
+  EXPECT_EQ(program::known_gpus({{"SLURM_GPUS_ON_NODE", "8"}}, root()), 8);
+  EXPECT_EQ(program::known_gpus({{"PREHEAT_GPUS_ON_NODE", "0"}}, root()), 0);
 }
 
 TEST_F(HostLimits, WithoutControlGroupsTheKernelDecides) {
