@@ -84,13 +84,14 @@ def test_removing_a_tools_directory_deletes_what_was_not_restored_too(make_peer)
     assert (found(first, "$AMD_COMGR_CACHE_DIR"), found(first)) == ([], ["x"])
 
 
-def test_a_running_job_keeps_what_was_deleted_elsewhere(peers):
+def test_a_running_job_keeps_what_was_deleted_elsewhere_only_while_it_is_open(peers):
     first, second = peers
-    with second.running_job(after="cat $NOTES/a") as job:
-        publish(first, "rm $NOTES/a")
-        publish(second)
-    assert job["stdout"] == "bad\n"
-    assert found(second) == ["fine"]
+    with second.running_job():
+        with second.running_job("exec 3< $NOTES/a", "cat $NOTES/a") as job:
+            publish(first, "rm $NOTES/a")
+            publish(second)
+        assert job["stdout"] == "bad\n"
+        assert found(second) == ["fine"]
 
 
 def test_a_deletion_survives_compaction(peers, make_peer, store):

@@ -51,6 +51,21 @@ class Evictor {
     }
   }
 
+  /// A user who is never idle here would otherwise keep a bad entry that they deleted elsewhere.
+  void remove_deleted_under_jobs(const Catalog& catalog) {
+    for (const auto& [stored_key, revision] : catalog.deletions()) {
+      const auto* record = cache_.ledger().find(stored_key);
+      if (record == nullptr || record->shape.content_files == 0 || !record->entry.cleared())
+        continue;
+      const std::string key(stored_key);
+      if (record->shape.tool->evicts_under_jobs() && !record->is_rank_bound() &&
+          can_go_under_jobs(key, /*unused_since=*/INT64_MAX)) {
+        cache_.remove(key, /*jobs_running=*/true);
+      }
+    }
+    cache_.empty_trash();
+  }
+
  private:
   [[nodiscard]] bool can_go_under_jobs(const std::string& key, std::int64_t unused_since) {
     const auto* record = cache_.ledger().find(key);
@@ -109,6 +124,7 @@ std::optional<v1::Footprint> trim_cache(AgentState& state, std::optional<double>
     return now - static_cast<std::int64_t>(state.clock.stretch(Seconds(seconds)).count() * 1000);
   };
   if (state.barrier.jobs_running()) {
+    if (state.catalog) Evictor(state).remove_deleted_under_jobs(*state.catalog);
     Evictor(state).run_under_jobs(state.allowance, ago(state.setup.evict_unused_seconds()));
     return std::nullopt;
   }

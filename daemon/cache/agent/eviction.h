@@ -8,8 +8,9 @@
 namespace preheat::daemon::cache {
 
 /// Evicts until the caches fit the allowance or a job starts, and says how much that freed. While a
-/// job is running it evicts only what has long been unused, and says nothing. `unused_seconds`
-/// makes it a prune, which also drops the caches of other drivers and platforms.
+/// job is running it evicts only what has long been unused or was deleted elsewhere, and says
+/// nothing. `unused_seconds` makes it a prune, which also drops the caches of other drivers and
+/// platforms.
 std::optional<v1::Footprint> trim_cache(AgentState& state,
                                         std::optional<double> unused_seconds = std::nullopt);
 
