@@ -1,4 +1,5 @@
-// The faults that are open, and the times for which preheat has drained nodes.
+// The faults that are open, the times for which preheat has drained nodes, and the jobs that errors
+// hit.
 #include <algorithm>
 
 #include "client/fleet/faults.h"
@@ -12,6 +13,7 @@ namespace {
 
 constexpr std::size_t max_open_faults = 100;
 constexpr std::size_t max_drains = 50;
+constexpr std::size_t max_diagnosed_jobs = 50;
 
 /// The rows with the lowest keys.
 template <typename Key>
@@ -55,6 +57,20 @@ Html drain_row(const std::string& node, const v1::Drain& drain) {
       node, format_time(drain.drained_at()), end, reason);
 }
 
+Html diagnosed_job_row(const std::string& node, const v1::DiagnosedJob& job) {
+  Html evidence;
+  for (const auto& each : job.diagnosis().evidence()) {
+    evidence.add("{}<small>{}</small>", each.text(), format_time(each.seen_at()));
+  }
+  return Html(
+      "<tr><td class=tight><b>{}</b></td><td class=tight>{}{}</td><td class=tight>{}</td>"
+      "<td>{}</td></tr>\n",
+      node, job.id(), job.diagnosis().job_failed() ? Html("<small>failed</small>") : Html(),
+      job.diagnosis().culprit() == v1::Diagnosis::NODE ? badge("fault", "the node")
+                                                       : badge("note", "the application"),
+      evidence);
+}
+
 }  // namespace
 
 Html faults_section(const v1::Report& report) {
@@ -83,6 +99,19 @@ Html drains_section(const v1::Report& report) {
   }
   return table({"Node", "Drained", "Until", "Reason"}, first_rows(rows, max_drains)) +=
          left_out(rows.size(), max_drains, "earlier drain");
+}
+
+Html diagnosed_jobs_section(const v1::Report& report) {
+  // Those that a node failed first.
+  std::vector<std::pair<bool, Html>> rows;
+  for (const auto& node : report.nodes()) {
+    for (const auto& job : node.diagnosed_jobs()) {
+      rows.emplace_back(job.diagnosis().culprit() != v1::Diagnosis::NODE,
+                        diagnosed_job_row(node.status().name(), job));
+    }
+  }
+  return table({"Node", "Job", "At fault", "Evidence"}, first_rows(rows, max_diagnosed_jobs)) +=
+         left_out(rows.size(), max_diagnosed_jobs, "more job");
 }
 
 }  // namespace preheat::client

@@ -19,8 +19,11 @@ void read_history(v1::Report::Node& node, const Connection& daemon, Deadline dea
   v1::ListHistoryRequest request;
   request.set_limit(recent_results);
   request.set_failed_checks_only(true);
-  *node.mutable_failed_checks() =
-      daemon.call<v1::ListHistoryResponse>(request, deadline).verdicts();
+  request.set_with_diagnosed_jobs(true);
+  const auto failures = daemon.call<v1::ListHistoryResponse>(request, deadline);
+  *node.mutable_failed_checks() = failures.verdicts();
+  *node.mutable_diagnosed_jobs() = failures.diagnosed_jobs();
+  request.clear_with_diagnosed_jobs();
   request.clear_failed_checks_only();
   const auto recent = daemon.call<v1::ListHistoryResponse>(request, deadline);
   if (recent.results_size() < static_cast<int>(recent_results)) {

@@ -62,6 +62,7 @@ std::string render_page(const Assessment& assessment) {
   if (!report.nodes().empty()) {
     add("faults", "Open faults", faults_section(report));
     add("drains", "Drains", drains_section(report));
+    add("jobs", "Jobs hit by errors", diagnosed_jobs_section(report));
     add("verdicts", "Verdicts", verdicts_section(report));
     add("median", "Against the median", median_section(assessment));
     add("sizes", "Sizes", sweeps_section(assessment));

@@ -11,6 +11,7 @@ namespace preheat::client {
 [[nodiscard]] Html findings_section(const Assessment& assessment);
 [[nodiscard]] Html faults_section(const v1::Report& report);
 [[nodiscard]] Html drains_section(const v1::Report& report);
+[[nodiscard]] Html diagnosed_jobs_section(const v1::Report& report);
 [[nodiscard]] Html verdicts_section(const v1::Report& report);
 [[nodiscard]] Html median_section(const Assessment& assessment);
 [[nodiscard]] Html sweeps_section(const Assessment& assessment);

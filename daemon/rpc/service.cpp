@@ -101,6 +101,11 @@ class Service final : public v1::NodeService::Service {
       const auto user =
           caller.is_operator() ? std::nullopt : std::optional(caller.credentials().uid);
       const auto turn = take_turn_at_history(caller);
+      if (request->with_diagnosed_jobs()) {
+        for (auto& job : node_.state.diagnosed_jobs(7 * 24h, user, limit)) {
+          *response->add_diagnosed_jobs() = std::move(job);
+        }
+      }
       if (request->failed_checks_only()) {
         list_failed_checks(node_.state, limit, *response);
         return keep_recent(*response, request->since_seconds());

@@ -35,7 +35,8 @@ v1::JobSummary summary_of(const v1::Job& job) {
 
 }  // namespace
 
-v1::ListJobsResponse State::list_jobs(Seconds period, std::optional<uid_t> uid) {
+void State::visit_jobs(Seconds period, std::optional<uid_t> uid,
+                       const std::function<bool(const v1::Job&)>& visit) {
   const auto oldest = (read_clocks().wall - period).count();
   const auto oldest_second = std::max<std::int64_t>(static_cast<std::int64_t>(oldest), 1);
   const auto is_wanted = [&](const v1::Job& job) {
@@ -54,15 +55,13 @@ v1::ListJobsResponse State::list_jobs(Seconds period, std::optional<uid_t> uid) 
       row_number("SELECT coalesce(min(+rowid), ?2) FROM jobs WHERE finished_at >= ?1",
                  {oldest_second, last + 1});
 
-  v1::ListJobsResponse list;
+  bool goes_on = true;
   std::set<std::string> listed;
   const auto add = [&](const v1::Job& job) {
-    if (!is_wanted(job) || !listed.insert(job.id()).second) return;
-    if (list.jobs_size() == max_listed_jobs) return list.set_truncated(true);
-    *list.add_jobs() = summary_of(job);
+    if (goes_on && is_wanted(job) && listed.insert(job.id()).second) goes_on = visit(job);
   };
   for (const auto& stored : running) add(stored.job());
-  for (auto top = last; top >= first && !list.truncated(); top -= rows_per_read) {
+  for (auto top = last; top >= first && goes_on; top -= rows_per_read) {
     for (const auto& stored : select<v1::StoredJob>(
              "SELECT message FROM jobs WHERE rowid > ? AND rowid <= ? AND +finished_at >= ? "
              "ORDER BY rowid DESC",
@@ -70,7 +69,29 @@ v1::ListJobsResponse State::list_jobs(Seconds period, std::optional<uid_t> uid) 
       add(stored.job());
     }
   }
+}
+
+v1::ListJobsResponse State::list_jobs(Seconds period, std::optional<uid_t> uid) {
+  v1::ListJobsResponse list;
+  visit_jobs(period, uid, [&](const v1::Job& job) {
+    list.set_truncated(list.jobs_size() == max_listed_jobs);
+    if (!list.truncated()) *list.add_jobs() = summary_of(job);
+    return !list.truncated();
+  });
   return list;
+}
+
+std::vector<v1::DiagnosedJob> State::diagnosed_jobs(Seconds period, std::optional<uid_t> uid,
+                                                    std::size_t limit) {
+  std::vector<v1::DiagnosedJob> jobs;
+  visit_jobs(period, uid, [&](const v1::Job& job) {
+    if (job.diagnosis().culprit() > v1::Diagnosis::NOTHING_FOUND) {
+      jobs.emplace_back().set_id(job.id());
+      *jobs.back().mutable_diagnosis() = job.diagnosis();
+    }
+    return jobs.size() < limit;
+  });
+  return jobs;
 }
 
 }  // namespace preheat::daemon

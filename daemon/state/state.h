@@ -49,6 +49,10 @@ class State {
   [[nodiscard]] std::vector<v1::StoredJob> running_jobs();
   /// Those that run or have ended within the period, the latest first. Without a uid, every user's.
   [[nodiscard]] v1::ListJobsResponse list_jobs(Seconds period, std::optional<uid_t> uid);
+  /// The same, of those for which a culprit was found.
+  [[nodiscard]] std::vector<v1::DiagnosedJob> diagnosed_jobs(Seconds period,
+                                                             std::optional<uid_t> uid,
+                                                             std::size_t limit);
 
   void save_user_cache(const v1::StoredAccount& account);
   [[nodiscard]] std::vector<v1::StoredAccount> user_caches();
@@ -76,6 +80,9 @@ class State {
   [[nodiscard]] Health health() const;
 
  private:
+  /// In the order of list_jobs(), for as long as `visit` returns true.
+  void visit_jobs(Seconds period, std::optional<uid_t> uid,
+                  const std::function<bool(const v1::Job&)>& visit);
   struct ClockWatch {
     JumpLog log;
     std::uint64_t jumps_forward = 0;

@@ -1,5 +1,7 @@
 """What `preheat job` tells a user about the node, in a real Slurm."""
 
+import re
+
 from fake_gpus import KernelLog
 from harness import wait_for
 
@@ -63,6 +65,12 @@ def test_a_job_on_two_nodes_names_the_one_at_fault_and_a_later_job_its_requeue(c
     text = told(cluster, job, "the job failed, and the node was at fault")
     assert text.index("n1") < text.index("Xid 79") < text.index("Xid 31")
     assert "drain" not in cluster.health_check("n2")[0]
+    for user, count in ("alice", 1), ("bob", 0):
+        page = f"/tmp/{user}.html"
+        cluster.on("ctl", "preheat", "report", "-w", "n[1-2]", "-o", page, user=user, status=None)
+        html = cluster.on("ctl", "cat", page).stdout
+        assert len(re.findall(rf"n1</b>.*>{job}<.*the node.*Xid 79", html)) == count
+        assert len(re.findall(rf"n2</b>.*>{job}<.*the application.*Xid 31", html)) == count
 
     cluster.wait_until_idle()
     job = submit(cluster, "true")
