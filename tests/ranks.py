@@ -40,14 +40,21 @@ def result_of(done, status=0):
     return result
 
 
+def fake_nccl(installation):
+    """The variables that select the stand-in. The real library would use the network."""
+    directory = installation / "tests/lib/fake-nccl"
+    assert directory.exists(), "the target fake_nccl is not built"
+    return {"LD_LIBRARY_PATH": str(directory)}
+
+
 class FakeCluster:
     def __init__(self, directory, installation):
         self.gpus = FakeGpus(directory, installation, 8)
-        self.libraries = installation / "tests/lib"
+        self.installation, self.libraries = installation, installation / "tests/lib"
 
     def run(self, arguments, hosts, fault=("", ""), gpu_aware=False, **settings):
         """`hosts` has a letter for each rank: its node. `fault` is the stand-in NCCL's."""
-        settings |= {"LD_LIBRARY_PATH": self.libraries / "fake-nccl"}
+        settings |= fake_nccl(self.installation)
         settings |= {"FAKE_NCCL_FAULT": fault[0], "FAKE_NCCL_RANKS": fault[1]}
         settings |= {"SLURMD_NODENAME": f"$(echo {hosts} | cut -c$((OMPI_COMM_WORLD_RANK + 1)))"}
         if gpu_aware:

@@ -8,7 +8,7 @@ import pytest
 
 from fake_gpus import FakeGpus
 from harness import all_gone, descendants, only_line, wait_for
-from ranks import FakeCluster, result_of, run_ranks
+from ranks import FakeCluster, fake_nccl, result_of, run_ranks
 
 ON_CPU = ["bench", "allreduce", "--backend", "cpu", "--threads", 1, "--samples", 2]
 TINY = "allreduce --sizes 16:32 --samples 1"
@@ -98,7 +98,7 @@ def test_the_daemon_passes_its_nccl_settings_on(make_node, workspace, installati
     node = make_node(start=False)
     node.installation = gpus.directory
     node.environment["NCCL_IB_DISABLE"] = "1"
-    node.environment["LD_LIBRARY_PATH"] = str(installation / "tests/lib/fake-nccl")
+    node.environment |= fake_nccl(installation)
     result = node.start().json("bench", *TINY.split(), "--library", "nccl", "--ranks", 2)
     assert result["communication"]["transport"] == "NET/Socket"
     assert node.metric("preheat_bench_verified", benchmark="allreduce_nccl") == 1

@@ -13,7 +13,7 @@ from fake_gpus import FakeGpus, nvml_text
 from fleet_harness import Munged, fleet_port
 from harness import ALICE, BOB, NOTES_TOOL, only_line, plain_environment
 
-PATIENT = '[check]\ntimeout = "60s"\n'
+PATIENT = '[check]\ntimeout = "60s"\ndeep_load = "1s"\n'
 SMALL = ["reduce", "--elements", "1000"]
 
 
@@ -92,6 +92,7 @@ def test_a_slow_gpu_is_shown_with_its_identity_and_its_repair_too(
     assert "first_kernel" in page["startup"]
 
     gpus.set()
+    node.preheat("check", "--deep")
     for _ in range(21):  # More than a reading of the history gives by default.
         node.preheat("check", "--fresh")
     node.preheat("report", "-o", file)
