@@ -18,6 +18,7 @@ CONFIG = """
 listen = "0.0.0.0:9747"
 [check]
 timeout = "60s"
+deep_load = "100ms"
 """
 ALL = "n[1-4]"
 SMALL = ["reduce", "--backend", "cpu", "--threads", 1, "--elements", 1000]
@@ -200,7 +201,7 @@ def test_the_faulty_node_comes_first(cluster):
         status = cluster.on("ctl", "preheat", "status", "-w", ALL, user="alice")
     finally:
         cluster.gpus["n2"].set()
-        cluster.on("ctl", "preheat", "check", "--fresh", "-w", "n2")
+        cluster.on("ctl", "preheat", "check", "--deep", "-w", "n2")
     lines = done.stdout.splitlines()
     assert (lines[0], lines[1].startswith("  slow: ")) == ("n2", True)
     assert lines[-2:] == ["n[1,3-4] (3 nodes)", "  pass: 2 GPUs passed"]

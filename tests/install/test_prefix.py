@@ -120,7 +120,7 @@ def test_the_commented_configuration_has_every_key(prefix):
     text = (prefix / "share/preheat/preheat.toml").read_text()
     whole = tomllib.loads(re.sub(r"^#(?=\w+ = )", "", text, flags=re.M))
     tables = {f"[{name}]": keys for name, keys in whole.items() if isinstance(keys, dict)}
-    del tables["[tools]"]
+    del tables["[tools]"], tables["[kernel_errors]"]  # A site chooses their keys.
     for header, keys in {"": whole, **tables}.items():
         refusal = check_config(prefix, f"{header}\n{'z' * 30} = 1", status=2)
         assert set(keys) == set(re.search(r" takes ([\w, ]+)", refusal)[1].split(", ")), header
