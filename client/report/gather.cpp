@@ -22,7 +22,7 @@ void read_history(v1::Report::Node& node, const Connection& daemon, Deadline dea
   request.set_with_diagnosed_jobs(true);
   const auto failures = daemon.call<v1::ListHistoryResponse>(request, deadline);
   *node.mutable_failed_checks() = failures.verdicts();
-  *node.mutable_diagnosed_jobs() = failures.diagnosed_jobs();
+  *node.mutable_diagnosed_jobs() = failures.diagnosed().jobs();
   request.clear_with_diagnosed_jobs();
   request.clear_failed_checks_only();
   const auto recent = daemon.call<v1::ListHistoryResponse>(request, deadline);

@@ -103,7 +103,7 @@ class Service final : public v1::NodeService::Service {
       const auto turn = take_turn_at_history(caller);
       if (request->with_diagnosed_jobs()) {
         for (auto& job : node_.state.diagnosed_jobs(7 * 24h, user, limit)) {
-          *response->add_diagnosed_jobs() = std::move(job);
+          *response->mutable_diagnosed()->add_jobs() = std::move(job);
         }
       }
       if (request->failed_checks_only()) {
