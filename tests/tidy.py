@@ -74,7 +74,8 @@ def main(build, *wanted):
             chosen = not wanted or any(unit.is_relative_to(Path(path).resolve()) for path in wanted)
             if chosen and unit not in seen and not stamp_of(unit).exists():
                 seen.add(unit)
-                groups[flags_of(row["command"]), unit.parent].append(unit)
+                is_program = "int main(" in unit.read_text()  # Two of them cannot be one unit.
+                groups[flags_of(row["command"]), unit if is_program else unit.parent].append(unit)
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         complaints = "".join(pool.map(check, [flags for flags, _ in groups], groups.values()))
     print(f"{complaints}clang-tidy: looked at {len(seen)} new or changed units")

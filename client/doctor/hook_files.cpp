@@ -140,7 +140,7 @@ class HookSearch {
       // The shipped scripts name the programs' directory in this variable.
       if (const auto bin = assigned_in(script, "bin");
           !bin.empty() && program.starts_with("$bin/")) {
-        program = bin + program.substr(program.find('/'));
+        program.replace(0, program.find('/'), bin);
       }
       if (program.find('$') != std::string::npos) return true;
       // Without a PATH, a shell has one of its own.
@@ -175,14 +175,19 @@ class HookSearch {
         }
         continue;
       }
-      for (const auto& path : expand(named)) {
-        if (files_.chain.size() >= max_chain_length || seen_.size() >= max_searched_files) break;
-        if (!seen_.insert(path).second) continue;
-        std::string script;
-        auto next = look_at(path, is_sourced, script);
-        if (is_sourced) next.is_executable = next.is_open_to_all = true;
-        if (leads_to_preheat(next, script)) return true;
-      }
+      if (any_match_leads_to_preheat(named, is_sourced)) return true;
+    }
+    return false;
+  }
+
+  bool any_match_leads_to_preheat(const fs::path& pattern, bool is_sourced) {
+    for (const auto& path : expand(pattern)) {
+      if (files_.chain.size() >= max_chain_length || seen_.size() >= max_searched_files) break;
+      if (!seen_.insert(path).second) continue;
+      std::string script;
+      auto next = look_at(path, is_sourced, script);
+      if (is_sourced) next.is_executable = next.is_open_to_all = true;
+      if (leads_to_preheat(next, script)) return true;
     }
     return false;
   }

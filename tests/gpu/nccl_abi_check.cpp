@@ -10,8 +10,9 @@ namespace preheat::kernels::fabric::nccl {
 
 /// Our name for one of NCCL's types.
 template <typename Type>
-auto ours(Type)
-    -> std::conditional_t<std::is_enum_v<Type> && sizeof(Type) == sizeof(int), int, Type>;
+Type ours(Type);
+template <typename Enum>
+requires(std::is_enum_v<Enum> && sizeof(Enum) == sizeof(int)) int ours(Enum);
 UniqueId ours(ncclUniqueId);
 UniqueId* ours(ncclUniqueId*);
 Communicator ours(ncclComm_t);
