@@ -39,7 +39,8 @@ void declare_option(CLI::App& parser, const Command::Option& option) {
   }
 }
 
-void declare(CLI::App& parser, const Command& command,
+/// Only the subcommands that `given` names get their options, which saves every hook some time.
+void declare(CLI::App& parser, const Command& command, std::span<const std::string> given,
              std::vector<const Command::Option*> options) {
   // Left-overs get our own message, which can suggest a spelling.
   parser.allow_extras();
@@ -55,7 +56,7 @@ void declare(CLI::App& parser, const Command& command,
   for (const auto& subcommand : command.subcommands) {
     auto* child = parser.add_subcommand(subcommand.name, subcommand.help);
     if (subcommand.help.empty()) child->group("");
-    declare(*child, subcommand, options);
+    if (std::ranges::count(given, subcommand.name) > 0) declare(*child, subcommand, given, options);
   }
 }
 
@@ -123,7 +124,7 @@ int run_command_line(const Command& program, int count, const char* const* argum
   if (answer_for_tools(program, given)) return 0;
   CLI::App parser(program.help, program.name);
   parser.set_version_flag("--version", fmt::format("{} {}", program.name, version()));
-  declare(parser, program, {});
+  declare(parser, program, given, {});
   std::vector<std::string> reversed;
   for (int index = count - 1; index > 0; --index) {
     const std::string argument = arguments[index];

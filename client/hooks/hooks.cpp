@@ -1,5 +1,7 @@
 #include "client/hooks/hooks.h"
 
+#include <unistd.h>
+
 #include <csignal>
 
 #include "client/hooks/last_run.h"
@@ -47,6 +49,13 @@ fs::path job_file(const std::string& id, const char* extension) {
   return jobs_directory(run_directories().front()) / (id + extension);
 }
 
+/// It stays open until the hook exits, since closing it would take a tenth of the hook's time.
+const Connection& this_node() {
+  static const RemoteCalls calls;
+  static const auto daemon = Connection::local(run_directories().front());
+  return daemon;
+}
+
 void log_fault(const v1::Verdict& verdict) {
   if (verdict.blame() != v1::BLAME_UNSPECIFIED) log_from_hook(verdict.reason());
 }
@@ -80,7 +89,7 @@ void record_if_run_by_slurm(std::string_view hook, std::string_view failure) {
   record_run(run_directories().front(), hook, failure);
 }
 
-/// Runs a hook's body under a watchdog, logs any failure, and records the outcome.
+/// Runs a hook's body under a watchdog, logs any failure, records the outcome, and exits.
 int guarded(std::string_view hook, const std::string& consequence, Clock::duration time_limit,
             const std::function<int(Watchdog&)>& body) noexcept {
   std::signal(SIGPIPE, SIG_IGN);
@@ -101,7 +110,8 @@ int guarded(std::string_view hook, const std::string& consequence, Clock::durati
   } catch (const std::exception&) {
     // The watchdog's thread could not be started.
   }
-  return status;
+  std::fflush(stdout);
+  _exit(status);
 }
 
 /// The first is the batch script's or salloc's wait status, and the second the highest of any step.
@@ -140,7 +150,7 @@ int run_prolog() noexcept {
                  Durability::process_crash);
 
     v1::StartSlurmJobResponse response;
-    const auto daemon = Connection::local(run_directory);
+    const auto& daemon = this_node();
     daemon.stream(request, response, Deadline::max(), [&] {
       watchdog.reset(after(Seconds(response.expected_seconds()) + first_response_timeout),
                      consequence + ": preheatd timed out");
@@ -170,8 +180,7 @@ int run_epilog() noexcept {
     remove_this_jobs_fallback_directories();
     if (!prolog_ran) return 0;
     try {
-      static_cast<void>(Connection::local(run_directories().front())
-                            .call<v1::FinishJobResponse>(request, Deadline::max()));
+      static_cast<void>(this_node().call<v1::FinishJobResponse>(request, Deadline::max()));
     } catch (const Error& error) {
       if (error.fault() != Fault::not_found) throw;
     }
@@ -182,7 +191,7 @@ int run_epilog() noexcept {
 int run_health_check() noexcept {
   // Slurm kills the program after a minute.
   return guarded("health-check", "the health check is skipped", 55s, [](Watchdog&) {
-    const auto daemon = Connection::local(run_directories().front());
+    const auto& daemon = this_node();
     const auto began = Clock::now();
     const SlurmControl slurm(after(53s));
     v1::CheckSlurmNodeRequest request;

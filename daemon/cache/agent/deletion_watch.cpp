@@ -20,13 +20,15 @@ constexpr std::int64_t day_milliseconds = 24 * 3600 * 1000;
 }  // namespace
 
 DeletionWatch::Pin::Pin(fs::path path)
-    : path_(std::move(path)), file_(open(path_.c_str(), O_PATH | O_NOFOLLOW | O_CLOEXEC)) {}
+    : path_(std::move(path)), file_(open(path_.c_str(), O_PATH | O_NOFOLLOW | O_CLOEXEC)) {
+  if (struct stat held{}; file_ && fstat(file_.get(), &held) == 0)
+    identity_ = {held.st_dev, held.st_ino};
+}
 
 bool DeletionWatch::Pin::is_intact() const {
-  struct stat held {};
   struct stat found {};
-  return file_ && fstat(file_.get(), &held) == 0 && lstat(path_.c_str(), &found) == 0 &&
-         held.st_ino == found.st_ino && held.st_dev == found.st_dev;
+  return identity_ && lstat(path_.c_str(), &found) == 0 &&
+         identity_ == std::pair(found.st_dev, found.st_ino);
 }
 
 DeletionWatch::DeletionWatch(AgentState& state)
@@ -62,7 +64,7 @@ void DeletionWatch::pin_directories(const ToolRules& tool) {
   const auto& platform = state_.tool_set.platform();
   const fs::path lasting = tool_directory(platform, tool.row());
   const auto add = [&](const fs::path& directory, std::optional<Pin> view) {
-    if (Pin pin(root / directory); pin.is_intact())
+    if (Pin pin(root / directory); pin.was_found())
       directories_[directory] = {lasting.string() + "/", std::move(pin), std::move(view)};
   };
   add(lasting, std::nullopt);

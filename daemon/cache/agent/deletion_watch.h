@@ -32,11 +32,13 @@ class DeletionWatch {
    public:
     Pin() = default;
     explicit Pin(fs::path path);
+    [[nodiscard]] bool was_found() const { return identity_.has_value(); }
     [[nodiscard]] bool is_intact() const;
 
    private:
     fs::path path_;
     Descriptor file_;
+    std::optional<std::pair<dev_t, ino_t>> identity_;
   };
 
   struct ToolDirectory {

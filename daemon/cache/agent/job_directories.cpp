@@ -57,11 +57,12 @@ std::map<std::string, std::string> make_job_directories(const internal::AgentSet
   move_to_trash(root, own);  // From an earlier run, whose ranks may have been others.
   make_directories(root, own);
   std::map<std::string, std::string> problems;
+  const auto parent = root / platform.name();
   for (const auto& tool : setup.tools()) {
     try {
-      const fs::path lasting = tool_directory(platform, tool);
+      const auto name = fs::path(tool_directory(platform, tool)).filename();
       for (const auto& [variable, subdirectory] : tool.directories()) {
-        make_directories(root, subdirectory.empty() ? lasting : lasting / subdirectory);
+        make_directories(parent, subdirectory.empty() ? name : name / subdirectory);
       }
     } catch (const Error& error) {
       problems[tool.name()] = printable(error.what());
