@@ -69,6 +69,7 @@ v1::Diagnosis diagnose(const JobPeriod& job, std::vector<Incident> incidents,
     auto& evidence = *diagnosis.add_evidence();
     *evidence.mutable_seen_at() = incident.at;
     evidence.set_text(std::move(incident.text));
+    evidence.set_culprit(incident.culprit);
   }
   return diagnosis;
 }
