@@ -13,14 +13,14 @@ namespace {
 /// A look-up that cannot be killed leaves a process behind each time.
 constexpr std::uint64_t max_unkillable_children = 256;
 
-std::vector<gid_t> probe_gids(const internal::ProbeRequest& request, Clock::duration time_limit) {
+internal::ProbeResponse ask_name_service(const internal::ProbeRequest& request,
+                                         Clock::duration time_limit) {
   if (abandoned_children().still_stuck >= max_unkillable_children) {
     fail(Fault::unavailable, "too many of preheatd's children are stuck in the kernel");
   }
   const auto deadline = after(time_limit);
   try {
-    const auto response = probe(request, time_limit);
-    return {response.groups().gids().begin(), response.groups().gids().end()};
+    return probe(request, time_limit);
   } catch (const Error&) {
     if (Clock::now() < deadline) throw;
     fail(Fault::unavailable, "the look-up timed out after {}", format_duration(time_limit));
@@ -46,17 +46,17 @@ internal::ProbeResponse probe(const internal::ProbeRequest& request, Clock::dura
   return response;
 }
 
-std::vector<gid_t> probe_groups_of(uid_t uid, Clock::duration time_limit) {
+internal::AccountIds probe_account(const std::string& user, Clock::duration time_limit) {
   internal::ProbeRequest request;
-  request.set_groups_of_uid(uid);
-  return probe_gids(request, time_limit);
+  request.set_user(user);
+  return ask_name_service(request, time_limit).account();
 }
 
 std::optional<gid_t> probe_group(const std::string& name, Clock::duration time_limit) {
   internal::ProbeRequest request;
   request.set_group_name(name);
-  const auto gids = probe_gids(request, time_limit);
-  return gids.empty() ? std::nullopt : std::optional(gids.front());
+  const auto groups = ask_name_service(request, time_limit).groups();
+  return groups.gids().empty() ? std::nullopt : std::optional(groups.gids(0));
 }
 
 }  // namespace preheat::daemon

@@ -22,8 +22,9 @@ namespace preheat::daemon {
 [[nodiscard]] internal::ProbeResponse probe(const internal::ProbeRequest& request,
                                             Clock::duration time_limit);
 
-/// A user's groups, or none for an unknown user. A directory server may hang, so this is a probe.
-[[nodiscard]] std::vector<gid_t> probe_groups_of(uid_t uid, Clock::duration time_limit);
+/// The ids of the user with this name or uid. A directory server may hang, so this is a probe.
+[[nodiscard]] internal::AccountIds probe_account(const std::string& user,
+                                                 Clock::duration time_limit);
 /// A group's gid, or nothing for an unknown group. This is a probe too.
 [[nodiscard]] std::optional<gid_t> probe_group(const std::string& name, Clock::duration time_limit);
 

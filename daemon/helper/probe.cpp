@@ -116,6 +116,17 @@ internal::StorageProbe inspect_storage(const internal::ProbeRequest::Storage& re
   return probe;
 }
 
+internal::AccountIds look_up_account(const std::string& name_or_uid) {
+  const auto uid = parse_number<uid_t>(name_or_uid);
+  internal::AccountIds account;
+  if (const auto user = uid ? find_user(*uid) : find_user(name_or_uid)) {
+    account.set_uid(user->uid);
+    account.set_gid(user->gid);
+    for (const auto gid : groups_of(user->uid)) account.add_groups(gid);
+  }
+  return account;
+}
+
 internal::ProbeResponse respond_to(const internal::ProbeRequest& request) {
   using Request = internal::ProbeRequest;
   internal::ProbeResponse response;
@@ -125,11 +136,7 @@ internal::ProbeResponse respond_to(const internal::ProbeRequest& request) {
     case Request::kCondition:
       *response.mutable_condition() = read_condition(request.condition());
       break;
-    case Request::kGroupsOfUid:
-      for (const auto gid : groups_of(request.groups_of_uid())) {
-        response.mutable_groups()->add_gids(gid);
-      }
-      break;
+    case Request::kUser: *response.mutable_account() = look_up_account(request.user()); break;
     case Request::kGroupName:
       if (const auto gid = find_group(request.group_name())) {
         response.mutable_groups()->add_gids(*gid);

@@ -145,7 +145,10 @@ class FleetServer::Parts {
   const Config& config_;
   TcpConnections connections_;
   std::mutex decoding_;
-  GroupLookups groups_{[](uid_t uid) { return probe_groups_of(uid, group_lookup_timeout); }};
+  GroupLookups groups_{[](uid_t uid) {
+    const auto account = probe_account(std::to_string(uid), group_lookup_timeout);
+    return std::vector<gid_t>(account.groups().begin(), account.groups().end());
+  }};
   CallGuard guard_;
   std::shared_ptr<grpc::Service> service_;
   Descriptor listener_;
