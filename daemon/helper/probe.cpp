@@ -143,6 +143,7 @@ internal::ProbeResponse respond_to(const internal::ProbeRequest& request) {
       }
       break;
     case Request::kReading: *response.mutable_reading() = read_node(request.reading()); break;
+    case Request::kSlurm:
     case Request::QUESTION_NOT_SET:
       fail(Fault::bad_input, "preheat-helper does not know this question; restart preheatd");
   }
