@@ -54,6 +54,24 @@ std::optional<double> parse_sum(std::string_view text, std::span<const Unit> uni
   return sum;
 }
 
+/// The forms of srun's --time, in milliseconds: MINUTES:SECONDS, HOURS:MINUTES:SECONDS, and
+/// DAYS-HOURS with minutes and seconds after it or not.
+std::optional<double> parse_slurm_duration(std::string_view text) {
+  constexpr std::array seconds_in{86400.0, 3600.0, 60.0, 1.0};
+  const bool has_days = text.find('-') != std::string_view::npos;
+  const auto colons = static_cast<std::size_t>(std::ranges::count(text, ':'));
+  if (colons > 2) return std::nullopt;
+  double seconds = 0;
+  for (auto unit = has_days ? 0 : seconds_in.size() - 1 - colons;; ++unit) {
+    const auto end = text.find(unit == 0 ? '-' : ':');
+    const auto number = parse_number<std::uint32_t>(text.substr(0, end));
+    if (!number) return std::nullopt;
+    seconds += *number * seconds_in.at(unit);
+    if (end == std::string_view::npos) return 1e3 * seconds;
+    text.remove_prefix(end + 1);
+  }
+}
+
 std::string three_digits(double value, std::string_view unit) {
   const int decimals = value >= 99.95 ? 0 : value >= 9.995 ? 1 : 2;
   return fmt::format("{:.{}f} {}", value, decimals, unit);
@@ -117,9 +135,12 @@ std::chrono::milliseconds parse_duration(std::string_view text) {
   }
   // A century still fits the clocks' nanoseconds.
   constexpr double century_milliseconds = 100 * 365 * 86400e3;
-  const auto milliseconds = parse_sum(typed, units);
+  const auto milliseconds = typed.find_first_of(":-") == std::string::npos
+                                ? parse_sum(typed, units)
+                                : parse_slurm_duration(trim(typed));
   if (!milliseconds || *milliseconds > century_milliseconds) {
-    fail(Fault::bad_input, "\"{}\" is not a duration; write it like 500ms, 2s, 5min or 30d", text);
+    fail(Fault::bad_input,
+         "\"{}\" is not a duration; write it like 500ms, 2s, 5min, 30d or 1:30:00", text);
   }
   return std::chrono::milliseconds(std::llround(*milliseconds));
 }

@@ -27,7 +27,8 @@ template <typename Integer = std::uint32_t>
 [[nodiscard]] Integer parse_positive(std::string_view text) {
   return static_cast<Integer>(parse_count_up_to(text, std::numeric_limits<Integer>::max()));
 }
-/// "500ms", "2s", "5 min", "1.5h" or "30d". A bare number is seconds.
+/// "500ms", "2s", "5 min", "1.5h" or "30d"; or as in Slurm, "10:00" for ten minutes, "1:30:00" or
+/// "2-12" for 60 hours. A bare number is seconds.
 [[nodiscard]] std::chrono::milliseconds parse_duration(std::string_view text);
 
 /// "1.50 GiB".

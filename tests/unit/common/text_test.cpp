@@ -42,7 +42,20 @@ TEST(ParseDuration, ABareNumberIsSeconds) {
 TEST(ParseDuration, AddsUpPartsThatEachHaveAUnit) {
   EXPECT_EQ(parse_duration("1h30m"), 90min);
   EXPECT_EQ(parse_duration(" 2 weeks 1\u00a0day "), 15 * 24h);
-  for (const char* text : {"1h30", "1 2", "10:00", "1-00:00:00", "1M", "h1h", "1h-5min"}) {
+  for (const char* text : {"1h30", "1 2", "1M", "h1h", "1h-5min"}) {
+    EXPECT_THROW(static_cast<void>(parse_duration(text)), Error) << text;
+  }
+}
+
+TEST(ParseDuration, ReadsSlurmsFormsAsSlurmDoes) {
+  EXPECT_EQ(parse_duration("10:00"), 10min);
+  EXPECT_EQ(parse_duration(" 90:05 "), 90min + 5s);
+  EXPECT_EQ(parse_duration("48:00:01"), 48h + 1s);
+  EXPECT_EQ(parse_duration("2-12"), 60h);
+  EXPECT_EQ(parse_duration("1-00:30"), 24h + 30min);
+  EXPECT_EQ(parse_duration("1-02:03:04"), 26h + 3min + 4s);
+  for (const char* text : {":10", "10:", "1::2", "1:2:3:4", "-1", "1-", "1:2-3", "2026-03-01",
+                           "1.5:00", "10:00min", "1:-2", "99999-0"}) {
     EXPECT_THROW(static_cast<void>(parse_duration(text)), Error) << text;
   }
 }
