@@ -3,13 +3,16 @@
 #include <ar.h>
 #include <gelf.h>
 
+#include <algorithm>
 #include <memory>
+#include <span>
 
 #include "client/binaries/fat_binary.h"
 #include "client/binaries/hip_bundle.h"
 #include "common/bytes.h"
 #include "common/error.h"
 #include "common/text.h"
+#include "common/units.h"
 
 namespace preheat::client {
 namespace {
@@ -20,7 +23,53 @@ void require(bool worked, std::string_view what) {
   if (!worked) fail(Fault::bad_input, "truncated or corrupt: cannot read its {}", what);
 }
 
+/// libelf reads each table whole, and a sparse file has room for one of any size.
+void require_small_table(std::uint64_t bytes, std::string_view what) {
+  constexpr std::uint64_t largest = 256 * mebibyte;
+  if (bytes <= largest) return;
+  fail(Fault::bad_input, "corrupt: {} for its {}; the maximum is {}", format_bytes(bytes), what,
+       format_bytes(largest));
+}
+
+void require_small_section(Elf* elf, std::size_t index, std::string_view what) {
+  GElf_Shdr header{};
+  require(gelf_getshdr(elf_getscn(elf, index), &header) != nullptr, what);
+  require_small_table(header.sh_size, what);
+}
+
+/// A count of 65,280 or more is kept in the first section's size. libelf makes a record for each
+/// section as it opens the file, so this comes first.
+template <typename FileHeader, typename SectionHeader>
+void require_few_sections(const Extent& file, bool is_swapped) {
+  constexpr std::uint64_t most = 1 << 21;
+  const auto native = [&](auto value) {
+    if (is_swapped) std::ranges::reverse(std::as_writable_bytes(std::span(&value, 1)));
+    return value;
+  };
+  const auto header = read_at<FileHeader>(file.head(sizeof(FileHeader)), 0);
+  if (!header || header->e_shnum != 0 || header->e_shoff == 0) return;
+  const auto first =
+      read_at<SectionHeader>(file.from(native(header->e_shoff)).head(sizeof(SectionHeader)), 0);
+  if (!first || native(first->sh_size) <= most) return;
+  fail(Fault::bad_input, "corrupt: it claims {} sections; the maximum is {}",
+       native(first->sh_size), most);
+}
+
+/// `content` is what libelf will find next: the file, or the archive's member.
+ElfHandle begin_elf(int descriptor, Elf* archive, const Extent& content) {
+  if (const auto start = content.head(EI_NIDENT);
+      start.size() == EI_NIDENT && start.starts_with(ELFMAG)) {
+    const bool is_swapped = start[EI_DATA] == ELFDATA2MSB;
+    start[EI_CLASS] == ELFCLASS32
+        ? require_few_sections<Elf32_Ehdr, Elf32_Shdr>(content, is_swapped)
+        : require_few_sections<Elf64_Ehdr, Elf64_Shdr>(content, is_swapped);
+  }
+  return {elf_begin(descriptor, ELF_C_READ, archive), elf_end};
+}
+
 Linkage read_linkage(Elf* elf, Elf_Scn* section, const GElf_Shdr& header, Linkage linkage) {
+  require_small_table(header.sh_size, "dynamic section");
+  require_small_section(elf, header.sh_link, "dynamic strings");
   Elf_Data* data = elf_getdata(section, nullptr);
   require(data != nullptr, "dynamic section");
   GElf_Dyn entry{};
@@ -72,6 +121,7 @@ void read_elf(Elf* elf, const Extent& file, Binary& binary) {
   std::size_t names = 0;
   require(elf_getshdrnum(elf, &count) == 0 && count > 0 && elf_getshdrstrndx(elf, &names) == 0,
           "section headers");
+  require_small_section(elf, names, "section names");
   std::uint64_t scanned_bytes = 0;
   for (Elf_Scn* section = nullptr; (section = elf_nextscn(elf, section)) != nullptr;) {
     GElf_Shdr facts{};
@@ -98,7 +148,7 @@ void read_elf(Elf* elf, const Extent& file, Binary& binary) {
 void read_archive(int descriptor, Elf* archive, const Extent& file, Binary& binary) {
   std::uint64_t end = SARMAG;
   for (Elf_Cmd command = ELF_C_READ; command != ELF_C_NULL && end < file.size();) {
-    const ElfHandle member(elf_begin(descriptor, command, archive), elf_end);
+    const auto member = begin_elf(descriptor, archive, file.from(end + sizeof(ar_hdr)));
     const Elf_Arhdr* header = member ? elf_getarhdr(member.get()) : nullptr;
     require(header != nullptr, "members");
     const auto start = static_cast<std::uint64_t>(elf_getbase(member.get()));
@@ -107,6 +157,7 @@ void read_archive(int descriptor, Elf* archive, const Extent& file, Binary& bina
     const auto stated = file.value_at<ar_hdr>(start - sizeof(ar_hdr), "a member's header");
     const auto size = parse_number<std::uint64_t>(trim({stated.ar_size, sizeof stated.ar_size}));
     require(size.has_value(), "members");
+    if (std::string_view(stated.ar_name, 2) == "//") require_small_table(*size, "members' names");
     const auto content = file.part(start, *size, "a member");
     try {
       if (elf_kind(member.get()) == ELF_K_ELF) read_elf(member.get(), content, binary);
@@ -140,7 +191,7 @@ std::optional<Binary> read_binary(int descriptor) {
   if (!is_archive && !start.starts_with(ELFMAG)) return std::nullopt;
 
   elf_version(EV_CURRENT);
-  const ElfHandle elf(elf_begin(descriptor, ELF_C_READ, nullptr), elf_end);
+  const auto elf = begin_elf(descriptor, nullptr, file);
   require(elf != nullptr, "header");
   Binary binary;
   if (is_archive) {

@@ -72,6 +72,8 @@ std::uint64_t decode(Compression method, const Extent& packed,
     produced += step.produced;
     if (!wants_more({output.data(), step.produced}) || step.ended) return consumed;
     if (step.consumed == 0 && step.produced == 0) refuse(packed, "ends too early");
+    // To zstd, a run of zeros is any number of empty blocks.
+    if (consumed > mebibyte + 2 * produced) refuse(packed, "holds nothing");
     // Code shrinks a hundredfold at best. The allowance is for arrays of zeros.
     if (produced > 64 * mebibyte + 1024 * consumed) refuse(packed, "expands implausibly");
   }

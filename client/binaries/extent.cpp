@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "common/error.h"
+#include "common/units.h"
 
 namespace preheat::client {
 
@@ -28,11 +29,20 @@ Extent Extent::from(std::uint64_t offset) const {
 }
 
 Extent Extent::without_padding() const {
+  // Not every file system tells where its holes are.
+  constexpr std::uint64_t max_zeros_read = 256 * mebibyte;
   auto rest = *this;
-  for (std::uint64_t step = 64; rest.size() > 0; step = 65536) {
+  for (std::uint64_t step = 64, zeros = 0; rest.size() > 0; zeros += step, step = 65536) {
     const auto first = rest.head(step).find_first_not_of('\0');
     if (first != std::string::npos) return rest.from(first);
+    if (zeros > max_zeros_read) {
+      fail(Fault::bad_input, "corrupt: more than {} of zeros start at byte {}",
+           format_bytes(max_zeros_read), start_);
+    }
     rest = rest.from(step);
+    const auto data = lseek(descriptor_, static_cast<off_t>(rest.start_), SEEK_DATA);
+    if (data < 0 && errno == ENXIO) return rest.from(rest.size());
+    if (data >= 0) rest = rest.from(static_cast<std::uint64_t>(data) - rest.start_);
   }
   return rest;
 }

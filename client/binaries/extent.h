@@ -26,7 +26,7 @@ class Extent {
   [[nodiscard]] Extent part(std::uint64_t offset, std::uint64_t size, std::string_view what) const;
   /// Empty when `offset` is past the end.
   [[nodiscard]] Extent from(std::uint64_t offset) const;
-  /// What follows the zeros at the start.
+  /// What follows the zeros at the start. A sparse file's holes are not read.
   [[nodiscard]] Extent without_padding() const;
 
   /// The first `max_bytes` bytes, or all if there are fewer.

@@ -280,6 +280,47 @@ def test_each_bad_file_is_named_and_the_others_are_read(tmp_path):
     assert verdicts == ["UNKNOWN"] * len(bad) + ["JIT"]
 
 
+def test_a_huge_sparse_file_is_finished_or_refused(tmp_path):
+    huge = 1 << 40
+
+    def elf(*sections, count=None, names=0):
+        """Each section is its type, size and link. Their content lies in the hole."""
+        count = len(sections) if count is None else count
+        fields = (3, 62, 1, 0, 0, 64, 0, 64, 0, 0, 64, count, names)
+        return b"\x7fELF\2\1\1".ljust(16, b"\0") + b"".join(
+            [struct.pack("<HHIQQQIHHHHHH", *fields)]
+            + [
+                struct.pack("<IIQQQQIIQQ", 0, kind, 0, 0, 4096, size, link, 0, 1, 0)
+                for kind, size, link in sections
+            ]
+        )
+
+    def member(name, size):
+        return name.ljust(48) + str(size).encode().ljust(10) + b"`\n"
+
+    null, names, many = (0, 0, 0), (3, 16, 0), elf((0, 1 << 31, 0), count=0)
+    cases = {
+        "zeros": (b"", "not an executable"),
+        "fat-binary": (ptx_module("one"), ""),
+        "bundle": (bundle("gfx90a"), ""),
+        "zstd": (compressed_bundle(b"x", 1, "zstd")[:26], "holds nothing"),
+        "sections": (many, "2147483648 sections"),
+        "names": (elf(null, (3, huge // 2, 0), names=1), "512 GiB for its section names"),
+        "dynamic": (elf(null, names, (6, huge // 2, 1), names=1), "for its dynamic section"),
+        "strings": (elf(null, names, (6, 16, 3), (3, huge // 2, 0), names=1), "dynamic strings"),
+        "member": (b"!<arch>\n" + member(b"a.o/", 10**10 - 2) + many, "2147483648 sections"),
+        "members": (b"!<arch>\n" + member(b"//", 10**10 - 2), "for its members' names"),
+    }
+    for name, (start, _) in cases.items():
+        os.truncate(write(tmp_path / name, start), huge)
+    with (tmp_path / "fat-binary").open("ab") as file:
+        file.write(ptx_module("two"))
+    files = inspect("--arch", "90", *(tmp_path / name for name in cases), status=2)["files"]
+    for file, (_, cause) in zip(files, cases.values(), strict=True):
+        assert cause in file["error"] if cause else file["error"] == "", file
+    assert images_of(files[1]) == {("PTX", "sm_75"): 2}
+
+
 def test_the_fuzzers_inputs_get_an_answer():
     inputs = sorted((REPOSITORY / "tests/fuzz/inputs").iterdir())
     files = inspect("--arch", "sm_70,gfx90a", *inputs, status=2)["files"]
