@@ -14,10 +14,14 @@ struct ReportArguments {
 };
 
 int make_report(const ReportArguments& arguments) {
-  require_writable(arguments.output);
+  const bool wants_page = !arguments.output.empty();
+  if (!wants_page && !arguments.printer.wants_json()) {
+    fail(Fault::bad_input, "--output is required, unless you give --json; see --help");
+  }
+  if (wants_page) require_writable(arguments.output);
   const auto report = gather_report(arguments.fleet);
   const Assessment assessment(report);
-  write_output(arguments.output, render_page(assessment));
+  if (wants_page) write_output(arguments.output, render_page(assessment));
   arguments.printer.print(report, [&](const auto&) {
     return render_unanswered({report.unanswered().begin(), report.unanswered().end()}) +
            fmt::format("{}\nWrote {}\n", sum_up(report, assessment.concerns),
@@ -37,12 +41,12 @@ Command report_command() {
   };
   return {.name = "report",
           .help = "Write the stored verdicts and results as one HTML page",
-          .options = arguments->fleet.with_options({{.names = "-o,--output",
-                                                     .value_name = "FILE.html",
-                                                     .help = "The HTML file to write",
-                                                     .set = set_output,
-                                                     .required = true},
-                                                    arguments->printer.option()}),
+          .options = arguments->fleet.with_options(
+              {{.names = "-o,--output",
+                .value_name = "FILE.html",
+                .help = "The HTML file to write. Optional with --json",
+                .set = set_output},
+               arguments->printer.option()}),
           .action = [arguments] { return make_report(*arguments); }};
 }
 

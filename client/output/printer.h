@@ -12,6 +12,7 @@ class Printer {
  public:
   /// `--json`. The printer must outlive the parsing.
   [[nodiscard]] Command::Option option() { return flag("--json", "Print JSON", wants_json_); }
+  [[nodiscard]] bool wants_json() const { return wants_json_; }
 
   template <typename Message, typename Render>
   void print(const Message& message, Render render) const {

@@ -177,6 +177,12 @@ def test_a_bad_path_is_refused_before_any_node_is_asked(make_node, file):
     assert sorted(os.listdir(pages)) == ["link", "pipe", "report.html"]
 
 
+def test_json_needs_no_page(node):
+    assert [each["status"]["name"] for each in node.json("report")["nodes"]] == [
+        node.status()["name"]
+    ]
+
+
 def test_a_page_is_replaced_whole(node, file):
     file.write_text("the last report")
     file.chmod(0o600)
