@@ -139,7 +139,13 @@ std::vector<Candidate> choose_storage(const PlacementInputs& inputs, const Cache
     auto named = evaluate_candidate(config.local_dir, inputs, config);
     named.set_chosen(named.suitable());
     if (named.chosen()) named.set_reason("named by local_dir");
-    return {named};
+    if (named.chosen() || !config.local_dir_is_optional) return {named};
+    auto without = config;
+    without.local_dir.clear();
+    auto others = choose_storage(inputs, without);
+    named.set_reason("named by local_dir, but unsuitable: " + named.reason());
+    others.push_back(std::move(named));
+    return others;
   }
   auto candidates = evaluate_candidates(inputs, config);
   // Moving makes every cache cold, so it is only worthwhile for a move from memory to a disk.

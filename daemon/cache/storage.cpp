@@ -65,7 +65,7 @@ void Storage::place() {
   if (is_placed()) return;
   placing_pause_ = std::min<std::chrono::seconds>(2 * placing_pause_, 5min);
   const auto in_use = root_in_use();
-  const auto cache = without_a_move(config_, in_use);
+  auto cache = without_a_move(config_, in_use);
   const auto previous =
       in_use.empty() ? fs::path(state_.value(previous_choice)) : in_use.parent_path();
   const PlacementInputs inputs{
@@ -89,6 +89,7 @@ void Storage::place() {
   if (!placement.candidates.empty() && placement.candidates.front().chosen()) {
     auto& chosen = placement.candidates.front();
     placement.root = fs::path(chosen.directory()) / cache.name;
+    if (chosen.directory() != cache.local_dir) cache.local_dir.clear();
     placement.limits = limits_for(chosen.kind(), chosen.capacity_bytes(), cache);
     try {
       if (!in_use.empty() && placement.root != in_use) {

@@ -280,6 +280,8 @@ Config load_config(const ConfigSources& sources) {
       config.cache.name.clear();
     }
   }
+  const bool may_be_the_sites = config.is_private || (sources.file.empty() && sources.uid != 0);
+  config.cache.local_dir_is_optional = may_be_the_sites && !sources.flags.contains("local_dir");
   const auto keys = keys_of(config);
   for (const auto& [key, text] : sources.flags) {
     auto flag = "--" + key;

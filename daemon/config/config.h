@@ -23,6 +23,8 @@ using namespace std::chrono_literals;
 struct CacheConfig {
   /// Overrides the choice of storage.
   fs::path local_dir;
+  /// Other storage is chosen if `local_dir` is unsuitable: a site may have meant it for root.
+  bool local_dir_is_optional = false;
   /// Of the caches' directory in that storage. Daemons that share a node need different ones.
   std::string name;
   /// Absent means that it follows from the size of the storage.
@@ -77,7 +79,7 @@ struct RolloutConfig {
 struct Config {
   /// Whether it serves every user, or its own alone.
   bool serves_everyone = false;
-  /// It was started by `preheat run`, and exits when it is idle.
+  /// It was started by the client, and exits when it is idle.
   bool is_private = false;
   fs::path run_dir;
   fs::path state_dir;
