@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "common/error.h"
+#include "common/text.h"
 
 namespace preheat {
 
@@ -11,6 +12,16 @@ std::string_view feature_name(Feature feature) {
   constexpr std::array<std::string_view, all_features.size()> names{"caches", "sharing", "checks",
                                                                     "drain"};
   return names.at(static_cast<std::size_t>(feature));
+}
+
+Feature parse_feature(std::string_view text) {
+  std::vector<std::string> names;
+  for (const auto feature : all_features) {
+    if (feature_name(feature) == lower_case(trim(text))) return feature;
+    names.emplace_back(feature_name(feature));
+  }
+  fail(Fault::bad_input, "\"{}\" is not one of {}{}", text, join(names, ", "),
+       suggestion(text, names));
 }
 
 bool FeatureSwitches::is_off(Feature feature) const {

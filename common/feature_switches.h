@@ -15,6 +15,8 @@ inline constexpr std::array<Feature, 4> all_features{Feature::caches, Feature::s
                                                      Feature::checks, Feature::drain};
 
 [[nodiscard]] std::string_view feature_name(Feature feature);
+/// Throws Fault::bad_input for an unknown name.
+[[nodiscard]] Feature parse_feature(std::string_view text);
 
 class FeatureSwitches {
  public:

@@ -18,6 +18,8 @@ constexpr std::string_view decimal_digits = "0123456789";
 constexpr std::string_view host_separators = ",; \t\r\n";
 constexpr std::size_t longest_name = 255;
 constexpr std::size_t longest_number = 18;
+/// Ranges that overlap add no names, but take time.
+constexpr std::size_t max_names_with_repeats = 4 * max_hosts;
 
 [[noreturn]] void refuse(std::string_view item, std::string_view cause) {
   fail(Fault::bad_input, "\"{}\": {}", printable(item, 80), cause);
@@ -139,11 +141,16 @@ class HostList {
     const auto text = plain_typing(typed);
     for (const auto quoted : items_of(text)) {
       const auto item = unquoted(quoted);
-      if (item.empty()) continue;
+      // A machine file repeats a name for each of the node's cores.
+      if (item.empty() || !items_.emplace(item).second) continue;
       if (item.starts_with('[') && item.ends_with(']') && item.rfind('[') == 0) {
         refuse(item, "no name comes before the [; write it like gpu[1-4], without a blank");
       }
       for (auto& name : expand_item(item)) {
+        if (++names_with_repeats_ > max_names_with_repeats) {
+          refuse(item, fmt::format("with repeats, that makes more than {} names",
+                                   max_names_with_repeats));
+        }
         require_port(item, name);
         if (seen_.insert(lower_case(name)).second) hosts_.push_back(std::move(name));
       }
@@ -156,6 +163,8 @@ class HostList {
  private:
   std::vector<std::string> hosts_;
   std::unordered_set<std::string> seen_;
+  std::unordered_set<std::string> items_;
+  std::size_t names_with_repeats_ = 0;
 };
 
 struct ShorterFirst {
@@ -199,10 +208,12 @@ std::vector<std::string> expand_host_file(std::string_view text, const std::stri
     rest.remove_prefix(std::min(rest.size(), line.size() + 1));
     ++number;
     if (unfinished.empty()) first_number = number;
-    unfinished += trim(line.substr(0, line.find('#')));
+    const auto content = trim(line.substr(0, line.find('#')));
     // A long list of ranges may go on after a comma.
-    const auto bracket = unfinished.find_last_of("[]");
-    const bool is_open = bracket != std::string::npos && unfinished[bracket] == '[';
+    const auto bracket = content.find_last_of("[]");
+    const bool is_open =
+        bracket == std::string_view::npos ? !unfinished.empty() : content[bracket] == '[';
+    unfinished += content;
     if (is_open && (unfinished.ends_with(',') || unfinished.ends_with('[')) && !rest.empty())
       continue;
     try {

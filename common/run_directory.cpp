@@ -65,6 +65,11 @@ std::string why_directory_is_unsafe(const fs::path& path) {
   return why_path_is_unsafe(absolute.has_filename() ? absolute : absolute.parent_path(), false, 8);
 }
 
+bool belongs_to_another_user(const fs::path& path) {
+  struct stat facts {};
+  return stat(path.c_str(), &facts) == 0 && facts.st_uid != geteuid();
+}
+
 void make_own_directory(const fs::path& path, mode_t mode) {
   const auto refuse_unless_ours = [&] {
     if (const auto problem = why_directory_is_unsafe(path); !problem.empty()) {

@@ -31,6 +31,9 @@ inline const fs::path system_config_file = "/etc/preheat/preheat.toml";
 /// Where the path does not exist yet, the part that does is judged.
 [[nodiscard]] std::string why_directory_is_unsafe(const fs::path& path);
 
+/// False for a path that does not exist.
+[[nodiscard]] bool belongs_to_another_user(const fs::path& path);
+
 /// Makes a directory of our own, and its parents, unless somebody else could control it.
 void make_own_directory(const fs::path& path, mode_t mode);
 

@@ -6,13 +6,18 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <map>
 #include <vector>
 
+#include "common/abandonable.h"
 #include "common/error.h"
+#include "common/guarded.h"
 #include "common/text.h"
 
 namespace preheat {
 namespace {
+
+using namespace std::chrono_literals;
 
 /// Calls one of the get*_r functions with a buffer that is large enough for its result.
 template <typename Record, typename Key, typename Convert>
@@ -41,13 +46,34 @@ std::optional<User> find_user(const std::string& name) {
 
 uid_t parse_user(std::string_view text) {
   if (const auto uid = parse_number<uid_t>(trim(text))) return *uid;
-  if (const auto user = find_user(std::string(trim(text)))) return user->uid;
-  fail(Fault::bad_input, "there is no user \"{}\"", text);
+  const auto user =
+      call_or_abandon(after(10s), [name = std::string(trim(text))] { return find_user(name); });
+  if (!user) {
+    fail(Fault::unavailable, "the name service timed out for \"{}\"; give the user's uid", text);
+  }
+  if (!*user) fail(Fault::bad_input, "there is no user \"{}\"", text);
+  return (*user)->uid;
 }
 
 std::string user_name(uid_t uid) {
-  const auto user = find_user(uid);
-  return user ? user->name : std::to_string(uid);
+  struct Memory {
+    std::map<uid_t, std::string> names;
+    bool has_timed_out = false;
+  };
+  static Guarded<Memory> guarded;
+  const auto memory = guarded.lock();
+  const auto [known, is_new] = memory->names.try_emplace(uid, std::to_string(uid));
+  if (is_new && !memory->has_timed_out) {
+    const auto user = call_or_abandon(after(2s), [uid] { return find_user(uid); });
+    memory->has_timed_out = !user;
+    if (user && *user) known->second = printable((*user)->name);
+  }
+  return known->second;
+}
+
+std::string describe_user(uid_t uid) {
+  auto name = user_name(uid);
+  return name == std::to_string(uid) ? "uid " + name : name;
 }
 
 std::optional<gid_t> find_group(const std::string& name) {

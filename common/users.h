@@ -21,10 +21,13 @@ struct User {
 
 [[nodiscard]] std::optional<User> find_user(uid_t uid);
 [[nodiscard]] std::optional<User> find_user(const std::string& name);
-/// A name or a number, as typed. Throws Fault::bad_input for an unknown name.
+/// A name or a number, as typed. Throws Fault::bad_input for an unknown name. Has a deadline.
 [[nodiscard]] uid_t parse_user(std::string_view text);
-/// The number, for a user without a name.
+/// For a command's output: the number, for a user without a name. Has a deadline, and once a
+/// look-up has missed it, makes no more. The process remembers each answer.
 [[nodiscard]] std::string user_name(uid_t uid);
+/// The same in a sentence: "alice" or "uid 1000".
+[[nodiscard]] std::string describe_user(uid_t uid);
 [[nodiscard]] std::optional<gid_t> find_group(const std::string& name);
 /// None for an unknown user.
 [[nodiscard]] std::vector<gid_t> groups_of(uid_t uid);

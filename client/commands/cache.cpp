@@ -1,5 +1,6 @@
 #include "client/commands/commands.h"
 #include "client/fleet/report.h"
+#include "client/launch/private_daemon.h"
 #include "common/table.h"
 #include "common/typed.h"
 #include "common/units.h"
@@ -75,7 +76,8 @@ template <typename Request, typename Response>
 int ask(const CacheArguments& arguments, Request request, std::string (*render)(const Response&),
         Clock::duration working_time = 2h) {
   *request.mutable_owner() = arguments.owner;
-  return ask_and_print<Response>(arguments.fleet, arguments.printer, request, working_time, render);
+  return ask_and_print<Response>(arguments.fleet, arguments.printer, request, working_time, render,
+                                 connect_or_start_for_lone_user);
 }
 
 }  // namespace

@@ -9,6 +9,7 @@
 #include "common/checks/summary.h"
 #include "common/table.h"
 #include "common/units.h"
+#include "common/users.h"
 
 namespace preheat::client {
 namespace {
@@ -31,7 +32,7 @@ v1::Benchmark parse_benchmark(std::string_view text) {
 }
 
 std::string describe_source(const v1::Share& share) {
-  const auto who = share.by_user() ? fmt::format("user {}", share.uid()) : "operator";
+  const auto who = share.by_user() ? "user " + user_name(share.uid()) : "operator";
   return share.nodes() > 1 ? fmt::format("{}, 1 of {} nodes", who, share.nodes()) : who;
 }
 

@@ -7,13 +7,15 @@ namespace preheat::client {
 namespace {
 
 struct JobArguments {
-  std::string id;
+  std::optional<JobQuery> query;
   Fleet fleet;
   Printer printer;
 };
 
 int show_job(const JobArguments& arguments) {
-  const auto report = find_job(arguments.id, arguments.fleet);
+  const auto query = arguments.query ? arguments.query : surrounding_job(current_environment());
+  if (!query) fail(Fault::bad_input, "ID is required outside a job; preheat jobs lists the ids");
+  const auto report = find_job(*query, arguments.fleet);
   arguments.printer.print(report, render_job_report);
   std::vector unanswered(report.unanswered().begin(), report.unanswered().end());
   // Slurm runs no prolog on a node that a job never used.
@@ -34,9 +36,10 @@ Command job_command() {
       .options = arguments->fleet.with_options(
           {{.names = "ID",
             .value_name = "ID",
-            .help = "Slurm's job id, such as 123 or 123_4, or the one that `preheat run` printed",
-            .set = [arguments](auto text) { arguments->id = printable(trim(text)); },
-            .required = true},
+            .help = "Slurm's job id, such as 123 or 123_4, or the one that `preheat run` printed. "
+                    "Default: the job that this runs in",
+            .set = [arguments](
+                       auto text) { arguments->query = JobQuery{.id = printable(trim(text))}; }},
            arguments->printer.option()}),
       .action = [arguments] { return show_job(*arguments); }};
 }

@@ -2,6 +2,7 @@
 #include "client/fleet/fleet.h"
 #include "client/fleet/job_list.h"
 #include "client/fleet/job_list_text.h"
+#include "client/fleet/slurm.h"
 #include "common/guarded.h"
 #include "common/units.h"
 #include "common/users.h"
@@ -51,6 +52,21 @@ std::pair<std::string, JobGrouping> grouping_of(JobsBy by, const JobListStyle& s
   return {};
 }
 
+/// A node learns a task's index with its counts, so only of managed jobs that have ended.
+void add_array_tasks(v1::JobList& list) {
+  constexpr std::size_t most_per_command = 5000;
+  std::vector<std::string> ids;
+  for (const auto& job : list.jobs()) {
+    const bool is_known = job.has_finished_at() && !job.unmanaged();
+    if (!is_known && is_slurm_job_id(job.id()) && ids.size() < most_per_command)
+      ids.push_back(job.id());
+  }
+  auto tasks = find_array_tasks(ids, after(2s));
+  for (auto& job : *list.mutable_jobs()) {
+    if (job.array_task().empty()) job.set_array_task(tasks[job.id()]);
+  }
+}
+
 int list_jobs(const JobsArguments& arguments) {
   v1::ListJobsRequest request;
   request.set_since_seconds(arguments.period.count());
@@ -70,13 +86,11 @@ int list_jobs(const JobsArguments& arguments) {
     ask("", connect_to_this_node(), Clock::now());
   }
 
-  std::map<uid_t, std::string> names;
-  JobListStyle style{.period = format_duration(arguments.period), .user_name = [&](uid_t uid) {
-                       return names.contains(uid) ? names[uid] : names[uid] = user_name(uid);
-                     }};
+  JobListStyle style{.period = format_duration(arguments.period), .user_name = user_name};
   const auto [heading, grouping] = grouping_of(arguments.by, style);
   style.grouped_by = heading;
   auto list = collector.lock()->list(grouping);
+  if (!grouping) add_array_tasks(list);
   list.mutable_unanswered()->Add(unanswered.begin(), unanswered.end());
   arguments.printer.print(list, [&](const auto& all) { return render_job_list(all, style); });
   return static_cast<int>(exit_status_of(unanswered));

@@ -30,7 +30,7 @@ bool was_told_to_stop() {
 
 int measure_scaling(ScalingArguments& arguments) {
   const auto hosts = arguments.multi_node.hosts();
-  if (hosts.empty()) fail(Fault::bad_input, "name the nodes with -w");
+  if (hosts.empty()) fail(Fault::bad_input, "name the nodes with -w, -p or --all-nodes");
   const bool needs_pairs = definition_of(arguments.request).ranks() == RankCount::two_or_more;
   const auto counts = plan_node_counts(arguments.node_counts, needs_pairs ? 2 : 1,
                                        static_cast<unsigned>(hosts.size()));

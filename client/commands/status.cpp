@@ -1,6 +1,7 @@
 #include "client/commands/commands.h"
 #include "client/fleet/fleet.h"
 #include "client/fleet/status_digest.h"
+#include "client/launch/private_daemon.h"
 #include "client/output/status_text.h"
 
 namespace preheat::client {
@@ -15,7 +16,7 @@ struct StatusArguments {
 
 int show_this_node(const Printer& printer) {
   v1::FleetStatus report;
-  *report.add_nodes() = connect_to_this_node()
+  *report.add_nodes() = connect_or_start_for_lone_user()
                             .call<v1::GetStatusResponse>(v1::GetStatusRequest(), after(10s))
                             .status();
   printer.print(report, [](const auto& all) { return render_status(all.nodes(0)); });

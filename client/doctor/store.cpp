@@ -156,8 +156,8 @@ std::optional<Finding> judge_attempts(const v1::ListCachesResponse& caches) {
   }
   if (first == nullptr) return std::nullopt;
   return store_topic.fault(
-      fmt::format("the last try failed for {}; uid {}: {}", counted(failing, "user"), first->uid(),
-                  first->store_problem()),
+      fmt::format("the last try failed for {}; {}: {}", counted(failing, "user"),
+                  describe_user(first->uid()), first->store_problem()),
       fmt::format("remove that cause, and then: preheat cache sync --user {}", first->uid()));
 }
 

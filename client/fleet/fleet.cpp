@@ -6,7 +6,6 @@
 
 #include "client/fleet/slurm.h"
 #include "common/fleet/munge_credential.h"
-#include "common/host_list.h"
 #include "common/text.h"
 #include "common/units.h"
 
@@ -62,16 +61,9 @@ v1::Unanswered unanswered_for(const std::string& node, const Error& error) {
   } else if (preheat::exit_status_of(error) == ExitStatus::bad_input) {
     entry.set_kind(v1::Unanswered::REFUSED);
   }
+  entry.set_responded(entry.kind() != v1::Unanswered::KIND_UNSPECIFIED ||
+                      dynamic_cast<const ErrorResponse*>(&error) != nullptr);
   return entry;
-}
-
-std::vector<std::string> read_host_file(const fs::path& file) {
-  if (file.empty()) fail(Fault::bad_input, "the ^ needs a file's name after it");
-  try {
-    return expand_host_file(read_file(file), file);
-  } catch (const Error& error) {
-    fail(Fault::bad_input, "{}", error.what());
-  }
 }
 
 Clock::duration parse_timeout(std::string_view text) {
@@ -84,24 +76,11 @@ Clock::duration parse_timeout(std::string_view text) {
 
 }  // namespace
 
-Command::Option host_list_option(std::vector<std::string>& hosts) {
-  const auto add = [&hosts](std::string_view text) {
-    text = trim(text);
-    const auto more = text.starts_with('^') ? read_host_file(text.substr(1)) : expand_hosts(text);
-    hosts = hosts.empty() ? more : expand_hosts(join(hosts, ",") + "," + join(more, ","));
-  };
-  return {.names = "-w,--nodelist",
-          .value_name = "HOSTS",
-          .help = "These nodes, such as 'gpu[001-512]', or ^FILE",
-          .set = add,
-          .repeated = true};
-}
-
 std::vector<Command::Option> Fleet::with_options(std::vector<Command::Option> options) {
+  nodes_.add_options(options);
   options.insert(
       options.end(),
-      {host_list_option(hosts_),
-       {"--timeout", "DURATION", "How long to wait for a node. Default: 5s",
+      {{"--timeout", "DURATION", "How long to wait for a node. Default: 5s",
         [this](auto text) { timeout_ = parse_timeout(text); }},
        {"--fanout", "N", "With -w: how many nodes to ask at once. Default: 64",
         [this](auto text) { fanout_ = parse_count_up_to(text, 512); }},
@@ -113,6 +92,7 @@ std::vector<Command::Option> Fleet::with_options(std::vector<Command::Option> op
 }
 
 std::vector<v1::Unanswered> Fleet::visit(const Visitor& visitor) const {
+  const auto& names = hosts();
   // Counted from here, so that dead nodes late in the list do not add to the wait.
   const auto common_deadline = after(timeout_);
   const auto route = find_route(route_flags_);
@@ -120,20 +100,20 @@ std::vector<v1::Unanswered> Fleet::visit(const Visitor& visitor) const {
   std::ignore = encode_credential(v1::Warrant(), "", route.munge_socket);
 
   Directory directory(route);
-  std::vector<std::optional<v1::Unanswered>> failures(hosts_.size());
+  std::vector<std::optional<v1::Unanswered>> failures(names.size());
   std::atomic<std::size_t> next = 0;
   const auto work = [&] {
-    for (auto index = next++; index < hosts_.size(); index = next++) {
+    for (auto index = next++; index < names.size(); index = next++) {
       const auto deadline = std::max(common_deadline, after(timeout_ / 2));
       try {
-        visitor(index, directory.connect(hosts_[index], deadline), deadline);
+        visitor(index, directory.connect(names[index], deadline), deadline);
       } catch (const Error& error) {
-        failures[index] = unanswered_for(hosts_[index], error);
+        failures[index] = unanswered_for(names[index], error);
       }
     }
   };
   const RemoteCalls session;
-  std::vector<std::future<void>> workers(std::min(fanout_, hosts_.size()));
+  std::vector<std::future<void>> workers(std::min(fanout_, names.size()));
   for (auto& worker : workers) worker = std::async(std::launch::async, work);
   for (auto& worker : workers) worker.get();
 

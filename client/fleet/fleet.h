@@ -1,4 +1,4 @@
-/// Sends one request to every node that `-w` names.
+/// Sends one request to every node that a command line selects.
 #pragma once
 
 #include <functional>
@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "client/fleet/node_selection.h"
 #include "client/rpc/connection.h"
 #include "client/rpc/route.h"
 #include "common/command_line.h"
@@ -24,19 +25,16 @@ struct Responses {
   std::vector<v1::Unanswered> unanswered;
 };
 
-/// `-w`: a host list, or ^FILE for one in a file. It adds to `hosts`, which must outlive parsing.
-[[nodiscard]] Command::Option host_list_option(std::vector<std::string>& hosts);
-
 class Fleet {
  public:
-  /// A command's own options, then `-w` and those that say how nodes are reached. The fleet must
-  /// outlive the parsing.
+  /// A command's own options, then those that select nodes and say how they are reached. The fleet
+  /// must outlive the parsing.
   [[nodiscard]] std::vector<Command::Option> with_options(std::vector<Command::Option> options);
 
-  /// Without `-w`, a command is about this node.
-  [[nodiscard]] bool is_named() const { return !hosts_.empty(); }
-  [[nodiscard]] const std::vector<std::string>& hosts() const { return hosts_; }
-  void set_hosts(std::vector<std::string> hosts) { hosts_ = std::move(hosts); }
+  /// Unless nodes are named, a command is about this node.
+  [[nodiscard]] bool is_named() const { return nodes_.is_named(); }
+  [[nodiscard]] const std::vector<std::string>& hosts() const { return nodes_.hosts(); }
+  void set_hosts(std::vector<std::string> hosts) { nodes_.set_hosts(std::move(hosts)); }
 
   /// A node must be reached within the time-out, and then has `working_time` more to respond.
   /// Throws only for a local error, which would be the same for every node.
@@ -51,14 +49,14 @@ class Fleet {
   /// The same for what `read` makes of each node.
   template <typename Response, typename Read>
   [[nodiscard]] Responses<Response> collect(const Read& read) const {
-    std::vector<std::optional<Response>> responses(hosts_.size());
+    std::vector<std::optional<Response>> responses(hosts().size());
     Responses<Response> answers;
     answers.unanswered = visit([&](std::size_t index, const Connection& node, Deadline deadline) {
       responses[index] = read(node, deadline);
     });
-    for (std::size_t index = 0; index < hosts_.size(); ++index) {
+    for (std::size_t index = 0; index < hosts().size(); ++index) {
       if (responses[index])
-        answers.responded.push_back({hosts_[index], *std::move(responses[index])});
+        answers.responded.push_back({hosts()[index], *std::move(responses[index])});
     }
     return answers;
   }
@@ -68,7 +66,7 @@ class Fleet {
   [[nodiscard]] std::vector<v1::Unanswered> visit(const Visitor& visitor) const;
 
  private:
-  std::vector<std::string> hosts_;
+  NodeSelection nodes_{NodeSelection::Purpose::call};
   RouteFlags route_flags_;
   Clock::duration timeout_ = std::chrono::seconds(5);
   std::size_t fanout_ = 64;

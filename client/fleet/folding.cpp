@@ -46,12 +46,25 @@ std::string render_folded(const std::vector<NodeText>& texts) {
   return text;
 }
 
+bool is_silent(const v1::Unanswered& node) {
+  return !node.responded() && node.kind() == v1::Unanswered::KIND_UNSPECIFIED;
+}
+
+std::vector<std::pair<std::size_t, std::string_view>> count_unanswered(
+    const google::protobuf::RepeatedPtrField<v1::Unanswered>& unanswered) {
+  const auto silent = std::ranges::count_if(unanswered, is_silent);
+  const auto refused =
+      std::ranges::count(unanswered, v1::Unanswered::REFUSED, &v1::Unanswered::kind);
+  return {{silent, "without a response"},
+          {refused, "refused the request"},
+          {unanswered.size() - silent - refused, "responded with an error"}};
+}
+
 std::string render_unanswered(const std::vector<v1::Unanswered>& unanswered) {
   std::vector<NodeText> reasons;
   reasons.reserve(unanswered.size());
   for (const auto& each : unanswered) {
-    const bool refused = each.kind() != v1::Unanswered::KIND_UNSPECIFIED;
-    reasons.push_back({each.node(), each.reason(), refused ? 0 : 1});
+    reasons.push_back({each.node(), each.reason(), is_silent(each) ? 1 : 0});
   }
   std::string text;
   for (const auto& each : group(reasons)) {

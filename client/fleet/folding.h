@@ -19,6 +19,13 @@ struct NodeText {
 /// Each distinct text under its host list: the most severe first, then the rarest.
 [[nodiscard]] std::string render_folded(const std::vector<NodeText>& texts);
 
+/// Whether the node is silent, as opposed to one that refused the request or failed at it.
+[[nodiscard]] bool is_silent(const v1::Unanswered& node);
+
+/// For a line of totals: how many are "without a response", "refused the request" and so on.
+[[nodiscard]] std::vector<std::pair<std::size_t, std::string_view>> count_unanswered(
+    const google::protobuf::RepeatedPtrField<v1::Unanswered>& unanswered);
+
 /// A line for each distinct reason.
 [[nodiscard]] std::string render_unanswered(const std::vector<v1::Unanswered>& unanswered);
 

@@ -95,7 +95,7 @@ Advice advise(const NodeHealth& node) {
   }
   if (node.slurm.is_in_transition()) return {"wait for Slurm's reboot or change of power", ""};
   if (node.status == nullptr) {
-    return {"find out why preheatd does not respond", on_node(node, "preheat doctor")};
+    return {"find out why preheatd gives no status", on_node(node, "preheat doctor")};
   }
   if (const auto faults = confirmed_faults(node.status->verdict()); !faults.empty()) {
     const auto urgency = [](const v1::Fault& fault) {

@@ -17,7 +17,7 @@ struct Advice {
 struct NodeHealth {
   /// As in the host list, so possibly with a port.
   std::string name;
-  /// Null when the node did not respond.
+  /// Null when the node did not respond, or responded with an error.
   const v1::NodeStatus* status = nullptr;
   /// Its state is empty when Slurm does not know the node, or could not be asked.
   NodeState slurm;

@@ -95,7 +95,7 @@ std::string health_totals(const v1::HealthReport& report) {
   };
   add(report.undecided().size(), "could not tell");
   add(report.unchecked_size(), "not checked yet");
-  add(report.unanswered_size(), "without a response");
+  for (const auto& [count, what] : count_unanswered(report.unanswered())) add(count, what);
   return join(parts, ", ") + "\n";
 }
 

@@ -11,6 +11,7 @@ namespace {
 void merge_job(v1::JobSummary& job, const v1::JobSummary& part) {
   job.mutable_nodes()->MergeFrom(part.nodes());
   if (job.name().empty()) job.set_name(part.name());
+  if (job.array_task().empty()) job.set_array_task(part.array_task());
   job.set_unmanaged(job.unmanaged() || part.unmanaged());
   if (unix_seconds(part.started_at()) < unix_seconds(job.started_at()))
     *job.mutable_started_at() = part.started_at();

@@ -1,9 +1,12 @@
 #include "client/fleet/job_list_text.h"
 
+#include <algorithm>
+
 #include <fmt/core.h>
 
 #include "client/fleet/folding.h"
 #include "client/fleet/job_list.h"
+#include "common/array_task.h"
 #include "common/host_list.h"
 #include "common/messages.h"
 #include "common/saving.h"
@@ -30,7 +33,7 @@ std::string table_of_jobs(const v1::JobList& list, const JobListStyle& style) {
     const auto counts = counts_of_job(job, "");
     const bool is_counted = !job.tools().empty();
     const double ran = unix_seconds(job.finished_at()) - unix_seconds(job.started_at());
-    table.add({job.id(), style.user_name(job.uid()), job.name().empty() ? "-" : job.name(),
+    table.add({shown_id(job), style.user_name(job.uid()), job.name().empty() ? "-" : job.name(),
                format_time(job.started_at()),
                job.has_finished_at() ? format_seconds(std::max(ran, 0.0)) : "running",
                is_counted ? std::to_string(counts.hits()) : (job.unmanaged() ? "unmanaged" : "-"),
@@ -66,7 +69,10 @@ std::string describe_total(const v1::JobList::Total& total, const std::string& p
 
 std::string render_job_list(const v1::JobList& list, const JobListStyle& style) {
   auto text = render_unanswered({list.unanswered().begin(), list.unanswered().end()});
-  const auto* missing = list.unanswered().empty() ? "" : " on the nodes that responded";
+  const auto* others = std::ranges::all_of(list.unanswered(), is_silent)
+                           ? " on the nodes that responded"
+                           : " on the other nodes";
+  const auto* missing = list.unanswered().empty() ? "" : others;
   if (list.jobs().empty())
     return text + fmt::format("No jobs in the last {}{}\n", style.period, missing);
   text += style.grouped_by.empty() ? table_of_jobs(list, style) : table_of_groups(list, style);

@@ -7,19 +7,30 @@
 #include "client/fleet/slurm.h"
 #include "client/fleet/verdict_digest.h"
 #include "client/output/job_text.h"
+#include "common/array_task.h"
 #include "common/checks/requeue.h"
 #include "common/process.h"
 #include "common/saving.h"
 #include "common/text.h"
+#include "common/units.h"
 
 namespace preheat::client {
 namespace {
 
 using namespace std::chrono_literals;
 
+/// The task's own number, for when Slurm no longer knows it.
+std::string find_task_on(const Connection& node, const std::string& task, Deadline deadline) {
+  v1::ListJobsRequest request;
+  request.set_since_seconds(Seconds(30 * 24h).count());
+  const auto list = node.call<v1::ListJobsResponse>(request, deadline);
+  const auto found = std::ranges::find(list.jobs(), task, &v1::JobSummary::array_task);
+  return found == list.jobs().end() ? task : found->id();
+}
+
 v1::Job ask_for_job(const Connection& node, const std::string& id, Deadline deadline) {
   v1::GetJobRequest request;
-  request.set_job_id(id);
+  request.set_job_id(is_array_task(id) ? find_task_on(node, id, deadline) : id);
   return node.call<v1::GetJobResponse>(request, deadline).job();
 }
 
@@ -138,14 +149,18 @@ std::string render_on_many_nodes(const std::vector<const v1::Job*>& records) {
          "\n" + render_saving_on_nodes(records);
 }
 
-}  // namespace
-
-v1::JobReport find_job(const std::string& id, Fleet fleet) {
+/// `jobs` becomes what Slurm says of them, if it is asked.
+v1::JobReport search_job(const JobQuery& query, Fleet fleet, std::vector<SlurmJob>& jobs) {
+  const auto& id = query.id;
   v1::JobReport report;
   const bool is_slurms = is_slurm_job_id(id) && slurm_is_installed();
   if (fleet.is_named()) {
-    const bool is_alias = is_slurms && !parse_number<std::uint32_t>(id);
-    auto jobs = is_alias ? find_slurm_jobs(id, after(10s)) : std::vector<SlurmJob>{{.id = id}};
+    jobs = {{.id = id}};
+    try {
+      if (is_slurms && !parse_number<std::uint32_t>(id)) jobs = find_slurm_jobs(id, after(10s));
+    } catch (const Error&) {
+      if (!is_array_task(id)) throw;
+    }
     for (auto& job : jobs) job.nodes = fleet.hosts();
     search_fleet(jobs, std::move(fleet), report);
     return report;
@@ -154,9 +169,9 @@ v1::JobReport find_job(const std::string& id, Fleet fleet) {
     *report.add_nodes() = ask_for_job(connect_to_this_node(), id, after(10s));
     return report;
   }
-  std::vector<SlurmJob> jobs;
   try {
     jobs = find_slurm_jobs(id, after(10s));
+    if (query.is_one_task) std::erase_if(jobs, [&](const auto& job) { return job.id != id; });
   } catch (const Error& error) {
     // Without accounting, Slurm forgets a job within minutes. This node remembers it for a month.
     try {
@@ -176,6 +191,29 @@ v1::JobReport find_job(const std::string& id, Fleet fleet) {
   search_this_node(jobs, report);
   search_fleet(jobs, std::move(fleet), report);
   report.mutable_nodes()->Add(requeues.begin(), requeues.end());
+  return report;
+}
+
+}  // namespace
+
+std::optional<JobQuery> surrounding_job(const Environment& environment) {
+  const auto own = value_of(environment, "PREHEAT_JOB_ID");
+  const auto slurms = value_of(environment, "SLURM_JOB_ID");
+  // A number there may be inherited from the job that submitted this one.
+  if (own.starts_with("run-")) return JobQuery{.id = printable(own)};
+  if (slurms.empty() && own.empty()) return std::nullopt;
+  return JobQuery{.id = printable(slurms.empty() ? own : slurms),
+                  .is_one_task = environment.contains("SLURM_ARRAY_TASK_ID")};
+}
+
+v1::JobReport find_job(const JobQuery& query, Fleet fleet) {
+  std::vector<SlurmJob> jobs;
+  auto report = search_job(query, std::move(fleet), jobs);
+  // A node knows a task's index only if it managed the job's caches.
+  for (auto& record : *report.mutable_nodes()) {
+    const auto job = std::ranges::find(jobs, record.id(), &SlurmJob::id);
+    if (job != jobs.end() && !job->array_task.empty()) record.set_array_task(job->array_task);
+  }
   return report;
 }
 

@@ -7,10 +7,10 @@
 #include <array>
 #include <csignal>
 
-#include "client/fleet/fleet.h"
 #include "client/output/printer.h"
 #include "common/benchmarks/bench_output.h"
 #include "common/benchmarks/definition.h"
+#include "common/error.h"
 #include "common/installation.h"
 #include "common/messages.h"
 #include "common/typed.h"
@@ -76,14 +76,13 @@ std::vector<Command::Option> MultiNodeRun::with_options(std::vector<Command::Opt
       plan_.slurm_options.push_back(fmt::format("{}={}", name, trim(text)));
     });
   };
-  options.push_back(host_list_option(plan_.hosts));
+  nodes_.add_options(options);
   add("--launcher", "srun|mpirun", "With -w. Default: srun, if it is on the PATH",
       [this](auto text) { launcher_ = parse_launcher(text); });
   add("--time", "DURATION", "With -w: the run's time limit. Default: 10min",
       [this](auto text) { plan_.time_limit = parse_limit(with_time_unit(text)); });
   add("--wait", "DURATION", "With -w: give up unless the nodes are free by then",
       [this](auto text) { plan_.queue_limit = parse_limit(text); });
-  add_for_slurm("--partition", "NAME", "With -w: Slurm's partition");
   add_for_slurm("--account", "NAME", "With -w: Slurm's account");
   add_for_slurm("--reservation", "NAME", "With -w: Slurm's reservation");
   add_for_slurm("--qos", "NAME", "With -w: Slurm's quality of service");
@@ -92,10 +91,10 @@ std::vector<Command::Option> MultiNodeRun::with_options(std::vector<Command::Opt
 }
 
 bool MultiNodeRun::is_wanted() const {
-  if (plan_.hosts.empty() && has_options_) {
-    fail(Fault::bad_input, "the options of a run across nodes need -w");
+  if (!nodes_.is_named() && has_options_) {
+    fail(Fault::bad_input, "the options of a run across nodes need -w, -p or --all-nodes");
   }
-  return !plan_.hosts.empty();
+  return nodes_.is_named();
 }
 
 Launch MultiNodeRun::plan_launch(const v1::BenchRequest& request) const {
@@ -104,17 +103,22 @@ Launch MultiNodeRun::plan_launch(const v1::BenchRequest& request) const {
       fail(Fault::bad_input, "\"{}\": a benchmark's nodes take no port", host);
     }
   }
+  auto plan = plan_;
+  if (!nodes_.partitions().empty()) {
+    plan.slurm_options.push_back("--partition=" + join(nodes_.partitions(), ","));
+  }
   if (launcher_ == "srun" || (launcher_.empty() && slurm_is_installed())) {
-    return srun_launch(request, plan_, list_slurm_nodes(after(30s)), current_environment());
+    return srun_launch(request, plan, list_slurm_nodes(after(30s)), current_environment());
   }
-  if (!plan_.slurm_options.empty() || plan_.queue_limit) {
+  if (!plan.slurm_options.empty() || plan.queue_limit) {
     fail(Fault::bad_input, "{} needs Slurm, and the launcher is mpirun",
-         plan_.queue_limit ? "--wait" : plan_.slurm_options[0]);
+         plan.queue_limit ? "--wait" : plan.slurm_options[0]);
   }
-  return mpirun_launch(request, plan_, current_environment());
+  return mpirun_launch(request, plan, current_environment());
 }
 
 v1::BenchResult MultiNodeRun::run(const v1::BenchRequest& request, unsigned ranks_per_node) {
+  plan_.hosts = hosts();
   if (definition_of(request).ranks() == RankCount::two_or_more && plan_.hosts.size() == 1 &&
       ranks_per_node < 2) {
     fail(Fault::bad_input, "{} needs two nodes or more", name_of(request.benchmark()));

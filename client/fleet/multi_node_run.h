@@ -1,21 +1,22 @@
-/// Runs a benchmark on the nodes that `-w` names, as the caller. No daemon takes part.
+/// Runs a benchmark on the nodes that a command line selects, as the caller. No daemon takes part.
 #pragma once
 
 #include "client/fleet/multi_node_launch.h"
-#include "common/command_line.h"
+#include "client/fleet/node_selection.h"
 
 namespace preheat::client {
 
 class MultiNodeRun {
  public:
-  /// A command's own options, then `-w` and those of the launch. This must outlive the parsing.
+  /// A command's own options, then those of the nodes and the launch. This must outlive the
+  /// parsing.
   [[nodiscard]] std::vector<Command::Option> with_options(std::vector<Command::Option> options);
 
-  /// Throws when an option of the launch was given without `-w`.
+  /// Throws when an option of the launch was given without nodes.
   [[nodiscard]] bool is_wanted() const;
 
-  [[nodiscard]] const std::vector<std::string>& hosts() const { return plan_.hosts; }
-  void set_hosts(std::vector<std::string> hosts) { plan_.hosts = std::move(hosts); }
+  [[nodiscard]] const std::vector<std::string>& hosts() const { return nodes_.hosts(); }
+  void set_hosts(std::vector<std::string> hosts) { nodes_.set_hosts(std::move(hosts)); }
 
   /// An interrupt ends the ranks and gives the allocation back.
   [[nodiscard]] v1::BenchResult run(const v1::BenchRequest& request, unsigned ranks_per_node);
@@ -23,6 +24,7 @@ class MultiNodeRun {
  private:
   [[nodiscard]] Launch plan_launch(const v1::BenchRequest& request) const;
 
+  NodeSelection nodes_{NodeSelection::Purpose::job};
   MultiNodePlan plan_;
   std::string launcher_;
   bool has_options_ = false;

@@ -27,10 +27,12 @@ void print_responses(const Printer& printer, const Responses<Response>& answers,
 template <typename Response, typename Render>
 [[nodiscard]] int ask_and_print(const Fleet& fleet, const Printer& printer,
                                 const google::protobuf::Message& request,
-                                Clock::duration working_time, Render render) {
+                                Clock::duration working_time, Render render,
+                                Connection (*connect)() = connect_to_this_node) {
   if (!fleet.is_named()) {
+    const auto daemon = connect();
     const auto deadline = after(working_time + std::chrono::seconds(10));
-    printer.print(connect_to_this_node().call<Response>(request, deadline), render);
+    printer.print(daemon.call<Response>(request, deadline), render);
     return 0;
   }
   const auto answers = fleet.ask<Response>(request, working_time);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "common/array_task.h"
 #include "common/error.h"
 #include "common/host_list.h"
 #include "common/process.h"
@@ -66,16 +67,19 @@ std::vector<SlurmJob> parse_slurm_jobs(std::string_view text) {
     const auto fields = split(line, "|");
     if (fields.empty() || !parse_number<std::uint32_t>(fields[0])) continue;
     auto& job = jobs.emplace_back(SlurmJob{.id = std::string(fields[0])});
-    if (fields.size() > 1 && fields[1] != "None assigned") job.nodes = expand_hosts(fields[1]);
+    // split() drops the empty list of a job that waits.
+    const bool has_nodes = fields.size() > 1 && line[fields[0].size() + 1] != '|';
+    if (has_nodes && fields[1] != "None assigned") job.nodes = expand_hosts(fields[1]);
+    if (is_array_task(fields.back())) job.array_task = fields.back();
   }
   return jobs;
 }
 
 std::vector<SlurmJob> find_slurm_jobs(const std::string& id, Deadline deadline) {
   const std::vector<std::vector<std::string>> commands{
-      {"squeue", "--all", "--noheader", "--states=all", "--jobs=" + id, "--format=%A|%N"},
+      {"squeue", "--all", "--noheader", "--states=all", "--jobs=" + id, "--format=%A|%N|%i"},
       {"sacct", "--allusers", "--noheader", "--allocations", "--parsable2", "--jobs=" + id,
-       "--format=JobIDRaw,NodeList"}};
+       "--format=JobIDRaw,NodeList,JobID"}};
   std::vector<std::string> errors;
   for (const auto& command : commands) {
     try {
@@ -88,6 +92,21 @@ std::vector<SlurmJob> find_slurm_jobs(const std::string& id, Deadline deadline) 
   }
   fail(Fault::not_found, "cannot find job {}'s nodes ({}); name them with -w", id,
        join(errors, "; "));
+}
+
+std::map<std::string, std::string> find_array_tasks(const std::vector<std::string>& ids,
+                                                    Deadline deadline) {
+  std::map<std::string, std::string> tasks;
+  if (ids.empty()) return tasks;
+  try {
+    const auto lines = ask_slurm({"squeue", "--all", "--noheader", "--states=all",
+                                  "--jobs=" + join(ids, ","), "--format=%A||%i"},
+                                 deadline);
+    for (const auto& job : parse_slurm_jobs(lines)) tasks[job.id] = job.array_task;
+  } catch (const Error&) {
+    // Their own numbers identify the jobs too.
+  }
+  return tasks;
 }
 
 std::vector<SlurmJob> find_earlier_runs(const std::string& id, Deadline deadline) {

@@ -26,6 +26,8 @@ struct SlurmJob {
   std::string id;
   /// None while it waits.
   std::vector<std::string> nodes;
+  /// Such as "123_4". Empty outside an array.
+  std::string array_task;
 };
 
 /// What one of Slurm's commands prints. It is looked for on the PATH, and then in `after_path`.
@@ -40,12 +42,15 @@ struct SlurmJob {
 [[nodiscard]] std::vector<SlurmJob> find_slurm_jobs(const std::string& id, Deadline deadline);
 /// The same jobs with the nodes that they may have been requeued from. None if that cannot be told.
 [[nodiscard]] std::vector<SlurmJob> find_earlier_runs(const std::string& id, Deadline deadline);
+/// By id, for those of the jobs that the controller knows as tasks of arrays. It never throws.
+[[nodiscard]] std::map<std::string, std::string> find_array_tasks(
+    const std::vector<std::string>& ids, Deadline deadline);
 
 /// "123", an array's task "123_4", or a part of a heterogeneous job "123+1".
 [[nodiscard]] bool is_slurm_job_id(std::string_view text);
 /// Lines of NAME|ADDRESS|GRES.
 [[nodiscard]] SlurmNodes parse_slurm_nodes(std::string_view text);
-/// Lines of ID|NODES.
+/// Lines of ID|NODES, or of ID|NODES|ID AS SHOWN.
 [[nodiscard]] std::vector<SlurmJob> parse_slurm_jobs(std::string_view text);
 
 }  // namespace preheat::client

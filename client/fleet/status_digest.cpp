@@ -1,5 +1,7 @@
 #include "client/fleet/status_digest.h"
 
+#include <algorithm>
+#include <functional>
 #include <map>
 
 #include <fmt/core.h>
@@ -61,10 +63,12 @@ std::string render_fleet_status(const v1::FleetStatus& fleet) {
     gpus += node.gpus_size();
     jobs += node.running_jobs();
   }
+  const auto errors = std::ranges::count_if(fleet.unanswered(), std::not_fn(is_silent));
   return render_unanswered({fleet.unanswered().begin(), fleet.unanswered().end()}) +
          render_folded(digests) +
-         fmt::format("{} of {} responded: {}, {} running\n", digests.size(),
+         fmt::format("{} of {} responded{}: {}, {} running\n", digests.size() + errors,
                      counted(digests.size() + fleet.unanswered_size(), "node"),
+                     errors > 0 ? fmt::format(", {} with an error", errors) : "",
                      counted(gpus, "GPU"), counted(jobs, "job"));
 }
 

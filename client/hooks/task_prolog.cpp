@@ -93,6 +93,10 @@ int run_task_prolog() noexcept {
     // Slurm does not tell the prolog.
     if (const auto name = printable(value_of(environment, "SLURM_JOB_NAME"), 100); !name.empty())
       append_notes(job, "NAME " + name + "\n");
+    if (const auto index = value_of(environment, "SLURM_ARRAY_TASK_ID"); !index.empty()) {
+      const auto task = value_of(environment, "SLURM_ARRAY_JOB_ID") + "_" + index;
+      append_notes(job, "ARRAY_TASK " + printable(task, 100) + "\n");
+    }
   } catch (const std::exception&) {
     // The task starts with what it has.
   }

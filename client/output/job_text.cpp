@@ -8,6 +8,7 @@
 #include "common/messages.h"
 #include "common/saving.h"
 #include "common/units.h"
+#include "common/users.h"
 
 namespace preheat::client {
 namespace {
@@ -146,8 +147,10 @@ std::string render_job(const v1::Job& job) {
                                         job.has_finished_at()
                                             ? "ran " + format_duration(std::max(lasted, Seconds()))
                                             : "still running");
-  auto text = printable(fmt::format("Job {} of uid {} on {}: {}", job.id(), job.uid(), job.node(),
-                                    course)) +
+  const auto id =
+      job.array_task().empty() ? job.id() : fmt::format("{} ({})", job.array_task(), job.id());
+  auto text = printable(fmt::format("Job {} of {} on {}: {}", id, describe_user(job.uid()),
+                                    job.node(), course)) +
               "\n";
   for (const auto& line : describe_job(job)) text += "  " + printable(line) + "\n";
   return text;

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "client/fleet/fleet.h"
+#include "client/fleet/folding.h"
 #include "common/benchmarks/definition.h"
 #include "common/checks/summary.h"
 #include "common/messages.h"
@@ -170,8 +171,10 @@ std::size_t count_nodes(const std::vector<Concern>& concerns, ConcernLevel level
 std::vector<Concern> find_concerns(const v1::Report& report,
                                    const std::vector<Comparison>& comparisons) {
   Concerns concerns;
-  for (const auto& silent : report.unanswered()) {
-    concerns.add(silent.node(), ConcernLevel::unreachable, "no response", silent.reason());
+  for (const auto& each : report.unanswered()) {
+    const auto* error = each.kind() == v1::Unanswered::REFUSED ? "refused" : "error";
+    concerns.add(each.node(), ConcernLevel::unreachable, is_silent(each) ? "no response" : error,
+                 each.reason());
   }
   for (const auto& node : report.nodes()) {
     add_verdict(concerns, node);
@@ -203,7 +206,7 @@ std::string sum_up(const v1::Report& report, const std::vector<Concern>& concern
   add(count_nodes(concerns, ConcernLevel::fault), "with a fault");
   add(nodes_that([](const auto& node) { return open_drain(node.status().drain_history()); }),
       "drained");
-  add(report.unanswered_size(), "without a response");
+  for (const auto& [count, what] : count_unanswered(report.unanswered())) add(count, what);
   add(nodes_that([](const auto& node) { return !node.unread().empty(); }), "read only in part");
   add(count_nodes(concerns, ConcernLevel::outlier), "below the median");
   add(nodes_that([](const auto& node) {

@@ -10,7 +10,7 @@ namespace preheat::client {
 /// The most serious first.
 enum class ConcernLevel {
   fault,        ///< What made `preheat check` or `preheat bench` exit with 1.
-  unreachable,  ///< A node did not respond, or only in part.
+  unreachable,  ///< A node did not respond, refused, or was read only in part.
   outlier,      ///< Below the median, with no fault to explain it.
   note,
 };

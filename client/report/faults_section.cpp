@@ -5,6 +5,7 @@
 #include "client/fleet/faults.h"
 #include "client/fleet/node_state.h"
 #include "client/report/sections.h"
+#include "common/array_task.h"
 #include "common/checks/findings.h"
 #include "common/messages.h"
 
@@ -65,7 +66,7 @@ Html diagnosed_job_row(const std::string& node, const v1::DiagnosedJob& job) {
   return Html(
       "<tr><td class=tight><b>{}</b></td><td class=tight>{}{}</td><td class=tight>{}</td>"
       "<td>{}</td></tr>\n",
-      node, job.id(), job.diagnosis().job_failed() ? Html("<small>failed</small>") : Html(),
+      node, shown_id(job), job.diagnosis().job_failed() ? Html("<small>failed</small>") : Html(),
       job.diagnosis().culprit() == v1::Diagnosis::NODE ? badge("fault", "the node")
                                                        : badge("note", "the application"),
       evidence);

@@ -59,7 +59,7 @@ Html node_map(const Assessment& assessment) {
     squares.add("<i class={} title='{}'></i>", style, key.second);
   return Html(
       "<div class=map>{}</div>\n<p class=legend><span>A square for each node, by name:</span>"
-      "<span><i class=fault></i>fault</span><span><i class=unreachable></i>no response</span>"
+      "<span><i class=fault></i>fault</span><span><i class=unreachable></i>not read</span>"
       "<span><i class=outlier></i>below the median</span><span><i class=note></i>no verdict</span>"
       "<span><i class=good></i>passed</span></p>\n",
       squares);

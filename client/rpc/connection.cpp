@@ -82,16 +82,17 @@ grpc_connectivity_state settle(grpc::Channel& channel, Deadline deadline) {
     throw Error(Fault::unavailable, describe_failure_to_connect(message));
   }
   switch (status.error_code()) {
-    case grpc::INVALID_ARGUMENT: throw Error(Fault::bad_input, message);
+    case grpc::INVALID_ARGUMENT: throw ErrorResponse(Fault::bad_input, message);
     case grpc::UNAUTHENTICATED:
-    case grpc::PERMISSION_DENIED: throw Error(Fault::denied, message);
-    case grpc::NOT_FOUND: throw Error(Fault::not_found, message);
-    case grpc::RESOURCE_EXHAUSTED: throw Error(Fault::busy, message);
-    case grpc::FAILED_PRECONDITION: throw Error(Fault::unavailable, message);
+    case grpc::PERMISSION_DENIED: throw ErrorResponse(Fault::denied, message);
+    case grpc::NOT_FOUND: throw ErrorResponse(Fault::not_found, message);
+    case grpc::RESOURCE_EXHAUSTED: throw ErrorResponse(Fault::busy, message);
+    case grpc::FAILED_PRECONDITION: throw ErrorResponse(Fault::unavailable, message);
     case grpc::DEADLINE_EXCEEDED: fail(Fault::unavailable, "{} timed out", name);
     case grpc::UNIMPLEMENTED:
-      fail(Fault::unavailable, "{} is too old for this command; upgrade and restart it", name);
-    case grpc::INTERNAL: fail(Fault::unavailable, "{} failed: {}", name, message);
+      throw ErrorResponse(Fault::unavailable,
+                          name + " is too old for this command; upgrade and restart it");
+    case grpc::INTERNAL: throw ErrorResponse(Fault::unavailable, name + " failed: " + message);
     default: fail(Fault::unavailable, "lost the connection to {}: {}", name, message);
   }
 }

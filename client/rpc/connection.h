@@ -24,7 +24,13 @@ class NoDaemon : public Error {
   explicit NoDaemon(const std::string& message) : Error(Fault::unavailable, message) {}
 };
 
-/// A call throws the Error that the daemon reported, or one that says why there was no response.
+/// The daemon responded, with this error.
+class ErrorResponse : public Error {
+ public:
+  using Error::Error;
+};
+
+/// A call throws an ErrorResponse, or else an Error that says why there was no response.
 class Connection {
  public:
   /// Through the socket in a run directory, whose owner must be root or this user. Throws NoDaemon.

@@ -4,9 +4,8 @@
 
 #include <array>
 #include <cstring>
-#include <future>
-#include <thread>
 
+#include "common/abandonable.h"
 #include "common/error.h"
 #include "common/run_directory.h"
 
@@ -53,14 +52,9 @@ std::string Endpoint::target() const {
 
 std::vector<Endpoint> resolve(const std::string& host, std::uint16_t port, Deadline deadline) {
   if (auto numeric = look_up(host, port, AI_NUMERICHOST); !numeric.empty()) return numeric;
-  // A look-up takes no time-out and cannot be cancelled, so its thread may be left behind.
-  std::packaged_task task([host, port] { return look_up(host, port, 0); });
-  auto result = task.get_future();
-  std::thread(std::move(task)).detach();
-  if (result.wait_until(deadline) != std::future_status::ready) {
-    fail(Fault::unavailable, "the name service timed out");
-  }
-  return result.get();
+  auto found = call_or_abandon(deadline, [host, port] { return look_up(host, port, 0); });
+  if (!found) fail(Fault::unavailable, "the name service timed out");
+  return *std::move(found);
 }
 
 }  // namespace preheat

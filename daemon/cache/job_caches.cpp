@@ -94,6 +94,7 @@ void JobCaches::ask_agent(const internal::AgentRequest& request, v1::Job& job) {
     const auto reply = agents_.call(job.uid(), request, after(3s));
     activity = reply.job();
     if (job.name().empty()) job.set_name(reply.job_name());
+    if (is_slurm_job(job.id())) job.set_array_task(reply.array_task());
   } catch (const std::exception& error) {
     log_warning("uid {}: a job's counts are missing: {}", job.uid(), error.what());
     activity.set_counts_incomplete(true);

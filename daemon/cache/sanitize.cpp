@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "common/array_task.h"
 #include "common/text.h"
 #include "daemon/cache/model/footprint.h"
 
@@ -74,6 +75,7 @@ void sanitize(internal::AgentReply& reply, std::span<const internal::Tool> tools
     if (saved > 0 && saved <= largest_saving_seconds)
       job.mutable_estimated_saving()->set_seconds(saved);
     reply.set_job_name(printable(reply.job_name(), 100));
+    if (!is_array_task(reply.array_task())) reply.clear_array_task();
     job.set_store_problem(printable(job.store_problem(), 300));
   }
 }

@@ -1,5 +1,7 @@
 #include "daemon/node/node.h"
 
+#include <map>
+
 #include "common/installation.h"
 #include "common/run_directory.h"
 #include "daemon/base/log.h"
@@ -81,6 +83,24 @@ v1::NodeStatus Node::status(bool reads_devices) {
   *cache.mutable_used() = cache_statistics.used();
   if (storage.is_placed()) *cache.mutable_limit() = storage.limit(cache.used());
   return status;
+}
+
+v1::SwitchFeaturesResponse Node::switch_features(const v1::SwitchFeaturesRequest& request,
+                                                 uid_t caller) {
+  std::map<Feature, bool> turns_off;
+  for (const auto& name : request.disable()) turns_off[parse_feature(name)] = true;
+  for (const auto& name : request.enable()) {
+    if (turns_off[parse_feature(name)]) fail(Fault::bad_input, "{} is in both lists", name);
+  }
+  const FeatureSwitches switches(config.run_dir);
+  make_own_directory(switches.directory(), 0755);
+  for (const auto& [feature, off] : turns_off) {
+    switches.set_off(feature, off);
+    log_info("uid {} has {} {}", caller, off ? "disabled" : "enabled", feature_name(feature));
+  }
+  v1::SwitchFeaturesResponse response;
+  for (const auto& name : switches.disabled()) response.add_disabled(name);
+  return response;
 }
 
 void Node::collect_metrics(Scrape& scrape) const {

@@ -21,6 +21,9 @@ struct Node {
   void start_housekeeping() { housekeeping_.request(); }
 
   [[nodiscard]] v1::NodeStatus status(bool reads_devices = true);
+  /// A bad request changes nothing. `caller` is for the log.
+  [[nodiscard]] v1::SwitchFeaturesResponse switch_features(const v1::SwitchFeaturesRequest& request,
+                                                           uid_t caller);
   void collect_metrics(Scrape& scrape) const;
   /// Whether no job runs and nothing waits to be published.
   [[nodiscard]] bool is_idle() { return jobs.running() == 0 && agents.is_quiet(); }

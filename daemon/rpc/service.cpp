@@ -44,6 +44,14 @@ class Service final : public v1::NodeService::Service {
     });
   }
 
+  Status SwitchFeatures(ServerContext* context, const v1::SwitchFeaturesRequest* request,
+                        v1::SwitchFeaturesResponse* response) override {
+    return guard_.serve(*context, *request, [&](const Caller& caller) {
+      caller.require_operator("switch preheat on or off; for one job, set PREHEAT_DISABLE=1");
+      *response = node_.switch_features(*request, caller.credentials().uid);
+    });
+  }
+
   Status Check(ServerContext* context, const v1::CheckRequest* request,
                v1::CheckResponse* response) override {
     return guard_.serve(*context, *request, [&](const Caller& caller) {

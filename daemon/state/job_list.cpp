@@ -14,6 +14,7 @@ constexpr std::int64_t rows_per_read = 500;
 v1::JobSummary summary_of(const v1::Job& job) {
   v1::JobSummary summary;
   summary.set_id(job.id());
+  summary.set_array_task(job.array_task());
   summary.set_uid(job.uid());
   summary.set_name(job.name());
   summary.add_nodes(job.node());
@@ -87,6 +88,7 @@ std::vector<v1::DiagnosedJob> State::diagnosed_jobs(Seconds period, std::optiona
   visit_jobs(period, uid, [&](const v1::Job& job) {
     if (job.diagnosis().culprit() > v1::Diagnosis::NOTHING_FOUND) {
       jobs.emplace_back().set_id(job.id());
+      jobs.back().set_array_task(job.array_task());
       *jobs.back().mutable_diagnosis() = job.diagnosis();
     }
     return jobs.size() < limit;

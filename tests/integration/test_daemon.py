@@ -21,7 +21,7 @@ def test_sigterm_ends_it_cleanly(node):
     assert node.stop() == 0
     assert not (node.run_dir / "preheat.sock").exists()
     assert (node.run_dir / "cache").is_dir()
-    assert "no preheatd is running" in only_line(node.preheat("status", status=3), 3)
+    assert "no preheatd is running" in only_line(node.preheat("history", status=3), 3)
 
 
 @pytest.mark.parametrize(

@@ -137,6 +137,7 @@ def test_the_client_learns_its_route_from_the_daemons_file(make_node, munged, pr
         (["-w", "gpu[9-1]"], "runs backwards; write 1-9"),
         (["-w", "gpu[1-99999999999]"], "more than 65536 nodes"),
         (["-w", ""], "names no node"),
+        (["-p", ","], "it is empty"),
         (["-w", "^/nonexistent"], "No such file"),
         (["-w", "127.0.0.1:x"], "not a port"),
         (["-w", "127.0.0.1", "--tls-authority", "/dev/null"], "holds no certificate"),
@@ -347,3 +348,86 @@ def test_jobs_on_many_nodes_are_listed_once_and_for_their_users(trio, preheat):
     lines = preheat("jobs", *hosts, status=3).stdout.splitlines()
     assert lines[0].startswith("No response from 127.0.0.3")
     assert lines[-1].startswith("2 jobs in the last 24.0 h on the nodes that responded")
+
+
+@pytest.mark.root
+def test_operators_switch_features_on_many_nodes(trio, preheat):
+    nodes, hosts = trio(f"operators_group = {BOB}\n")
+    done = preheat("disable", "drain", *hosts, uid=ALICE, status=2)
+    assert done.stdout.startswith("127.0.0.[1-3] (3 nodes): only root and the operators")
+    assert "PREHEAT_DISABLE=1" in only_line(nodes[0].preheat("disable", uid=ALICE, status=2), 2)
+    assert nodes[0].status()["disabled"] == []
+
+    done = preheat("disable", "drain", "caches", *hosts, uid=BOB)
+    assert done.stdout == "127.0.0.[1-3] (3 nodes)\n  Disabled: caches, drain\n"
+    assert not nodes[1].prolog_gets_caches(7)
+    assert f"uid {BOB} has disabled drain" in nodes[1].log()
+    assert nodes[0].preheat("enable", "drain", uid=BOB).stdout == "Disabled on this node: caches\n"
+
+    nodes[2].stop()
+    report = json.loads(preheat("enable", "caches", *hosts, "--json", status=3).stdout)
+    assert [node["switched"]["disabled"] for node in report["nodes"]] == [[], ["drain"]]
+    assert [(each["node"], each["responded"]) for each in report["unanswered"]] == [
+        ("127.0.0.3", False)
+    ]
+    assert "only root" in only_line(nodes[2].preheat("enable", uid=BOB, status=2), 2)
+
+
+def test_a_node_of_the_first_release_cannot_be_switched_from_afar(make_node, munged, preheat):
+    prefix = os.environ.get("PREHEAT_OLD_RELEASE")
+    if not prefix:
+        pytest.skip("needs release 0.1.0 in $PREHEAT_OLD_RELEASE")
+    old = make_node(munged.config(), installation=Path(prefix), start=False)
+    old.kernel_log.file = None
+    address = fleet_address(old.start())
+    done = preheat("disable", "-w", address, status=3)
+    assert (
+        done.stdout == f"{address}: preheatd is too old for this command; upgrade and restart it\n"
+    )
+    assert old.status()["disabled"] == []
+
+
+@pytest.mark.root
+def test_a_node_that_refuses_has_responded(make_node, munged, preheat, workspace):
+    with Munged(workspace / "other") as other:
+        nodes = make_node(munged.config()), make_node(other.config())
+        hosts = ["-w", ",".join(map(fleet_address, nodes))]
+        page = workspace / "page.html"
+        for words, total in [
+            (["status"], "2 of 2 nodes responded, 1 with an error: "),
+            (["health"], "1 not checked yet, 1 refused the request\n"),
+            (["jobs"], "on the other nodes\n"),
+            (["report", "-o", page], "1 node refused the request"),
+        ]:
+            text = preheat(*words, *hosts, status=2, PATH="").stdout
+            assert total in text
+            assert "response" not in text
+        assert ">refused<" in page.read_text()
+        assert "no response" not in page.read_text()
+
+    # This node's daemon now lacks its munged, which is an error and no refusal.
+    text = preheat("health", *hosts, status=3, PATH="").stdout
+    assert text.startswith(f"{fleet_address(nodes[1])}: ")
+    assert text.endswith("1 responded with an error\n")
+
+
+def test_every_command_that_takes_hosts_takes_slurms_too(preheat):
+    manual = preheat("--manual").stdout.replace("\\", "")
+    options = "--nodelist", "--partition", "--all-nodes"
+    assert len({manual.count(f"fB{option}fR") for option in options}) == 1
+    assert manual.count("fB--all-nodesfR") >= 12
+
+
+def test_a_host_file_of_absurd_size_is_refused(preheat, workspace):
+    sparse, repeats, endless_range = (workspace / name for name in "abc")
+    sparse.write_text("n1\n")
+    os.truncate(sparse, 1 << 40)
+    repeats.write_text("".join(f"n[{first % 999}-{first + 9000}]\n" for first in range(50_000)))
+    endless_range.write_text("n[\n" + "1,\n" * 100_000)
+    for file, cause in [
+        (sparse, "too large for a host list; the maximum is 8.00 MiB"),
+        ("/dev/zero", "too large for a host list"),
+        (repeats, "with repeats, that makes more than 262144 names"),
+        (endless_range, "a [ has no ]"),
+    ]:
+        assert cause in only_line(preheat("status", "-w", f"^{file}", status=2), 2)

@@ -40,6 +40,7 @@ def test_every_method_refuses_what_is_anothers_or_is_open_to_all(node):
         caches = [field(1, field(1, BOB))]
         refused = {
             "Check": [b""],
+            "SwitchFeatures": [b"", field(1, b"checks")],
             "ResetBaseline": [b""],
             "RunBenchmark": [b""],
             "GetJob": jobs,

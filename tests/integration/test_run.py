@@ -95,6 +95,13 @@ def test_a_killed_client_takes_its_job_along(node):
     wait_for(lambda: "finished_at" in node.json("job", job_id)["nodes"][0])
 
 
+def test_inside_a_job_its_id_is_not_needed(node):
+    client = node.installation / "bin/preheat"
+    job = node.job(client, "job", env={"SLURM_JOB_ID": "7"})
+    assert job["stdout"].startswith(f"Job {job['id']} of ")
+    assert "ID is required outside a job" in node.preheat("job", status=2).stderr
+
+
 def test_a_frozen_daemon_does_not_stop_the_job(node):
     node.process.send_signal(signal.SIGSTOP)
     done = node.preheat("run", "--", "sh", "-c", "echo ran $POCL_CACHE_DIR")

@@ -69,7 +69,7 @@ def test_links_between_one_nodes_ranks(node):
         (["links"], "needs two ranks"),
         (["links", "-w", "localhost"], "needs two nodes"),
         (["links", "--message-size", "13"], "multiple of 8"),
-        (["reduce", "--partition", "debug"], "need -w"),
+        (["reduce", "--account", "ops"], "need -w"),
         (["reduce", "-w", "localhost", "--launcher", "mpirun", "--account", "a"], "needs Slurm"),
     ],
 )

@@ -222,7 +222,8 @@ void Agent::describe_job(const std::string& id, AgentReply& reply) {
   *reply.mutable_job() = report_job(*job, state_.cache.ledger().counts_of(id), usage(), notes,
                                     state_.tool_set.tools());
   saving_watch_.describe(id, *reply.mutable_job());
-  reply.set_job_name(noted_job_name(notes));
+  reply.set_job_name(noted_value(notes, "NAME"));
+  reply.set_array_task(noted_value(notes, "ARRAY_TASK"));
   state_.isolation.describe_job(id, *reply.mutable_job());
 }
 

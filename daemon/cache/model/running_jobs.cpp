@@ -60,8 +60,8 @@ void RunningJobs::note_restored(std::uint64_t entries) {
   }
 }
 
-std::string noted_job_name(std::string_view notes) {
-  constexpr std::string_view start = "NAME ";
+std::string noted_value(std::string_view notes, std::string_view key) {
+  const auto start = std::string(key) + " ";
   for (const auto line : split(notes, "\n")) {
     if (line.starts_with(start)) return printable(line.substr(start.size()));
   }

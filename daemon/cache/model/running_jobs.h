@@ -41,8 +41,8 @@ class RunningJobs {
   std::map<std::string, RunningJob> jobs_;
 };
 
-/// From the first "NAME ..." line of a job's notes file. Empty when there is none.
-[[nodiscard]] std::string noted_job_name(std::string_view notes);
+/// From the first "KEY VALUE" line of a job's notes file. Empty when there is none.
+[[nodiscard]] std::string noted_value(std::string_view notes, std::string_view key);
 
 /// Puts a job's report together. `notes` is the content of its notes file.
 [[nodiscard]] v1::JobActivity report_job(

@@ -101,7 +101,7 @@ cured
 
 silent
   Slurm  down+drain: preheat: pcie: x
-  Next   find out why preheatd does not respond
+  Next   find out why preheatd gives no status
          ssh silent 'preheat doctor'
 
 Could not tell on blind: why

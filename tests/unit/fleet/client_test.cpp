@@ -12,7 +12,9 @@ using testing::AllOf;
 using testing::Contains;
 using testing::ContainsRegex;
 using testing::ElementsAre;
+using testing::FieldsAre;
 using testing::HasSubstr;
+using testing::IsEmpty;
 using testing::IsSupersetOf;
 using testing::Not;
 
@@ -59,6 +61,14 @@ TEST(Slurm, ReadsNodesAndJobs) {
   EXPECT_TRUE(jobs[1].nodes.empty() && jobs[2].nodes.empty());
   for (const auto* id : {"12", "12_3", "12+1"}) EXPECT_TRUE(is_slurm_job_id(id));
   for (const auto* id : {"", "run-1", "12_", "-12", "12,13"}) EXPECT_FALSE(is_slurm_job_id(id));
+}
+
+TEST(SlurmJobs, OnlyAnArraysTaskHasAnIndex) {
+  const auto jobs = parse_slurm_jobs("13|n1|12_4\n14||12_5\n12||12_[6-9]\n15|n2|15\n16|n3|15+1\n");
+  EXPECT_THAT(jobs, ElementsAre(FieldsAre("13", ElementsAre("n1"), "12_4"),
+                                FieldsAre("14", IsEmpty(), "12_5"), FieldsAre("12", IsEmpty(), ""),
+                                FieldsAre("15", ElementsAre("n2"), ""),
+                                FieldsAre("16", ElementsAre("n3"), "")));
 }
 
 TEST(MultiNodeLaunch, GivesGpusToLinksBetweenThemAndPassesNcclsSettingsOn) {
