@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "common/error.h"
-#include "common/text.h"
 
 namespace preheat::daemon::rpc {
 
@@ -25,12 +24,6 @@ std::optional<Credentials> credentials_of_socket(int descriptor) {
     credentials.groups.clear();
   }
   return credentials;
-}
-
-std::optional<Credentials> credentials_of_peer(const std::string& peer) {
-  const auto descriptor =
-      peer.starts_with("fd:") ? parse_number<int>(peer.substr(3)) : std::nullopt;
-  return descriptor ? credentials_of_socket(*descriptor) : std::nullopt;
 }
 
 bool is_operator(const Credentials& credentials, const Config& config, uid_t daemon_uid) {

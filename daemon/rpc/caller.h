@@ -12,7 +12,8 @@
 
 namespace preheat::daemon::rpc {
 
-/// From the kernel or MUNGE, never from a request. Only the kernel reports a pid.
+/// From the kernel, MUNGE or a verified certificate, never from a request. Only the kernel reports
+/// a pid.
 struct Credentials {
   uid_t uid = 0;
   gid_t gid = 0;
@@ -22,8 +23,6 @@ struct Credentials {
 
 /// Nothing when the descriptor is not a connected unix socket.
 [[nodiscard]] std::optional<Credentials> credentials_of_socket(int descriptor);
-/// gRPC names a connection that it was handed "fd:N". Any other form gives nothing.
-[[nodiscard]] std::optional<Credentials> credentials_of_peer(const std::string& peer);
 
 [[nodiscard]] bool is_operator(const Credentials& credentials, const Config& config,
                                uid_t daemon_uid);

@@ -29,11 +29,12 @@ namespace {
 /// Less than the client's default --timeout, so that the caller sees why the call failed.
 constexpr auto group_lookup_timeout = 3s;
 
-void set_network_limits(grpc::ServerBuilder& builder) {
-  // More threads than one user's calls can take.
-  set_limits(builder, {.threads = CallGuard::max_calls_per_user + 32,
-                       .request_bytes = 16 * kibibyte,
-                       .calls_per_connection = 4});
+/// More threads than one user's calls can take.
+constexpr ServerLimits::Settings network_settings{.threads = Traffic::max_calls_per_user + 32,
+                                                  .request_bytes = 16 * kibibyte,
+                                                  .calls_per_connection = 4};
+
+void set_network_options(grpc::ServerBuilder& builder) {
   builder.SetOption(std::make_unique<grpc::HealthCheckServiceServerBuilderOption>(nullptr));
   builder.AddChannelArgument(GRPC_ARG_MAX_CONNECTION_IDLE_MS, 60'000);
   // Ends the calls of a client whose machine has gone away.
@@ -75,18 +76,20 @@ class FleetServer::Parts {
  public:
   explicit Parts(Node& node)
       : config_(node.config),
-        guard_(config_, [this](const auto& context,
-                               const auto& request) { return identify(context, request); }),
+        guard_(config_, traffic_, Transport::network,
+               [this](const auto& context, const auto& request) {
+                 return identify(context, request);
+               }),
         service_(make_node_service(node, guard_)),
         listener_(listen_on(config_.fleet.listen)),
         stop_(make_pipe()) {
     grpc::ServerBuilder builder;
     builder.RegisterService(service_.get());
-    set_network_limits(builder);
+    set_network_options(builder);
     acceptor_ = builder.experimental().AddExternalConnectionAcceptor(
         grpc::ServerBuilder::experimental_type::ExternalConnectionType::FROM_FD,
         credentials_for(config_.fleet));
-    server_ = builder.BuildAndStart();
+    server_ = limits_.start(builder);
     if (!server_) fail(Fault::unavailable, "cannot start the gRPC server for the fleet");
     Endpoint bound;
     getsockname(listener_.get(), bound.raw(), &bound.size);
@@ -149,6 +152,8 @@ class FleetServer::Parts {
     const auto account = probe_account(std::to_string(uid), group_lookup_timeout);
     return std::vector<gid_t>(account.groups().begin(), account.groups().end());
   }};
+  Traffic traffic_;
+  ServerLimits limits_{network_settings};
   CallGuard guard_;
   std::shared_ptr<grpc::Service> service_;
   Descriptor listener_;

@@ -82,9 +82,9 @@ void Listener::accept_from(const Descriptor& socket) {
     if (errno != EAGAIN) std::this_thread::sleep_for(std::chrono::milliseconds(10));
     return;
   }
-  const auto credentials = credentials_of_socket(accepted.get());
+  auto credentials = credentials_of_socket(accepted.get());
   if (credentials && admit(accepted.get(), credentials->uid)) {
-    adopt_(accepted.release(), *credentials);
+    adopt_(std::move(accepted), *std::move(credentials));
   } else {
     ++refusals.connections;
   }

@@ -56,8 +56,8 @@ class Listener {
   /// All users together have this many, or a quarter of the daemon's descriptors if that is fewer.
   static constexpr std::size_t max_connections = 4096;
 
-  /// Takes ownership of an accepted socket.
-  using Adopt = std::function<void(int, const Credentials&)>;
+  /// It must return at once, since root's connections come through the same thread.
+  using Adopt = std::function<void(Descriptor, Credentials)>;
 
   Listener(const DaemonSocket& socket, Adopt adopt);
   Listener(const Listener&) = delete;

@@ -1,9 +1,9 @@
 #include "daemon/rpc/server_limits.h"
 
-#include <atomic>
+#include <limits>
 
 #include <grpc/compression.h>
-#include <grpcpp/resource_quota.h>
+#include <grpcpp/server.h>
 #include <grpcpp/server_context.h>
 #include <grpcpp/support/server_interceptor.h>
 
@@ -27,8 +27,7 @@ class WithoutPlugins final : public grpc::ServerBuilderOption {
   }
 };
 
-/// Shared, since a call may end after its server.
-using UnreadBytes = std::shared_ptr<std::atomic<std::size_t>>;
+using UnreadBytes = ServerLimits::UnreadBytes;
 
 /// A response stays in memory until the caller has read it, which is after the guard has released
 /// the call, and outside gRPC's quota. One of these lasts as long as its call.
@@ -60,27 +59,37 @@ class ResponseMeter final : public hooks::Interceptor {
 };
 
 class ResponseMeters final : public hooks::ServerInterceptorFactoryInterface {
+ public:
+  explicit ResponseMeters(UnreadBytes unread_bytes) : unread_bytes_(std::move(unread_bytes)) {}
+
   hooks::Interceptor* CreateServerInterceptor(hooks::ServerRpcInfo* call) override {
     return new ResponseMeter(*call->server_context(), unread_bytes_);
   }
 
-  UnreadBytes unread_bytes_ = std::make_shared<std::atomic<std::size_t>>(0);
+ private:
+  UnreadBytes unread_bytes_;
 };
 
 }  // namespace
 
-void set_limits(grpc::ServerBuilder& builder, const ServerLimits& limits) {
+ServerLimits::ServerLimits(Settings settings) : settings_(settings) { quota_.Resize(buffer_bytes); }
+
+std::unique_ptr<grpc::Server> ServerLimits::start(grpc::ServerBuilder& builder) {
   builder.SetOption(std::make_unique<WithoutPlugins>());
   // gRPC checks a request's size only once all of it has arrived, and before it is decompressed.
-  builder.SetResourceQuota(
-      grpc::ResourceQuota().SetMaxThreads(limits.threads).Resize(buffer_bytes));
+  builder.SetResourceQuota(quota_);
   builder.SetCompressionAlgorithmSupportStatus(GRPC_COMPRESS_DEFLATE, false);
   builder.SetCompressionAlgorithmSupportStatus(GRPC_COMPRESS_GZIP, false);
-  builder.SetMaxReceiveMessageSize(static_cast<int>(limits.request_bytes));
-  builder.AddChannelArgument(GRPC_ARG_MAX_CONCURRENT_STREAMS, limits.calls_per_connection);
+  builder.SetMaxReceiveMessageSize(static_cast<int>(settings_.request_bytes));
+  builder.AddChannelArgument(GRPC_ARG_MAX_CONCURRENT_STREAMS, settings_.calls_per_connection);
   std::vector<std::unique_ptr<hooks::ServerInterceptorFactoryInterface>> meters;
-  meters.push_back(std::make_unique<ResponseMeters>());
+  meters.push_back(std::make_unique<ResponseMeters>(unread_bytes_));
   builder.experimental().SetInterceptorCreators(std::move(meters));
+  // gRPC aborts if the quota has no room for a new server's first thread.
+  quota_.SetMaxThreads(std::numeric_limits<int>::max());
+  auto server = builder.BuildAndStart();
+  quota_.SetMaxThreads(settings_.threads);
+  return server;
 }
 
 }  // namespace preheat::daemon::rpc

@@ -5,7 +5,6 @@
 #include "common/digest.h"
 #include "common/messages.h"
 #include "daemon/cache/cache_commands.h"
-#include "daemon/metrics/refusals.h"
 #include "preheat/v1/node_service.grpc.pb.h"
 
 namespace preheat::daemon::rpc {
@@ -13,8 +12,6 @@ namespace {
 
 using grpc::ServerContext;
 using grpc::Status;
-
-constexpr Rate history_rate{.burst = 20, .per_second = 2};
 
 Deadline deadline_of(const ServerContext& context) {
   return after(std::min<Seconds>(context.deadline() - std::chrono::system_clock::now(), 1h));
@@ -256,20 +253,14 @@ class Service final : public v1::NodeService::Service {
   }
 
  private:
-  /// A reading starts two helpers, so users and the network get one a second between them.
   bool may_read_devices(const Caller& caller) {
     if (caller.is_operator() && !guard_.guards_network()) return true;
-    return reading_rate_.lock()->allows(/*uid=*/0, Clock::now());
+    return guard_.traffic().allows_device_reading();
   }
 
-  /// A long list holds the database for a while, so a prolog should wait behind one at most.
   std::unique_lock<std::mutex> take_turn_at_history(const Caller& caller) {
     if (caller.is_operator()) return {};
-    if (!history_rate_.lock()->allows(caller.credentials().uid, Clock::now())) {
-      ++refusals.rate;
-      fail(Fault::busy, "a user may read the history {} times a second", history_rate.per_second);
-    }
-    return std::unique_lock(reading_history_);
+    return guard_.traffic().take_turn_at_history(caller.credentials().uid);
   }
 
   void require_job(const Caller& caller, const std::string& id) {
@@ -291,9 +282,6 @@ class Service final : public v1::NodeService::Service {
 
   Node& node_;
   CallGuard& guard_;
-  Guarded<RateLimit> reading_rate_{Rate{.burst = 1, .per_second = 1}};
-  Guarded<RateLimit> history_rate_{history_rate};
-  std::mutex reading_history_;
 };
 
 }  // namespace

@@ -19,17 +19,16 @@
 namespace preheat::daemon::rpc {
 namespace {
 
-TEST(CredentialsOfPeer, OnlyAConnectedUnixSocketHasAny) {
+TEST(CredentialsOfSocket, OnlyAConnectedUnixSocketHasAny) {
   std::array<int, 2> ends{};
   ASSERT_EQ(socketpair(AF_UNIX, SOCK_STREAM, 0, ends.data()), 0);
   const Descriptor ours(ends[0]);
   const Descriptor theirs(ends[1]);
   const Descriptor internet(socket(AF_INET, SOCK_STREAM, 0));
-  EXPECT_EQ(credentials_of_peer("fd:" + std::to_string(ours.get()))->uid, geteuid());
-  for (const std::string peer : {"unix:", "ipv4:127.0.0.1:5", "fd:", "fd:-1", "fd:3x"}) {
-    EXPECT_FALSE(credentials_of_peer(peer)) << peer;
-  }
-  EXPECT_FALSE(credentials_of_peer("fd:" + std::to_string(internet.get())));
+  EXPECT_EQ(credentials_of_socket(ours.get())->uid, geteuid());
+  EXPECT_EQ(credentials_of_socket(ours.get())->pid, getpid());
+  EXPECT_FALSE(credentials_of_socket(internet.get()));
+  EXPECT_FALSE(credentials_of_socket(-1));
 }
 
 TEST(RateLimit, ABurstThenARateForEachUser) {
