@@ -28,7 +28,7 @@ target_link_libraries(preheat_daemon
 preheat_library(preheat_daemon_rpc rpc)
 target_link_libraries(preheat_daemon_rpc
   PUBLIC preheat_daemon preheat_service
-  PRIVATE gRPC::grpc++_reflection OpenSSL::Crypto preheat_fleet_common)
+  PRIVATE gRPC::grpc++_reflection preheat_fleet_common)
 
 add_executable(preheatd lifecycle.cpp main.cpp)
 target_link_libraries(preheatd PRIVATE preheat_daemon_rpc grpc_health_schema PkgConfig::systemd)

@@ -60,6 +60,7 @@ internal::ConfigFacts read_config(const Setting& document) {
   if (const auto listen = lower_case(text("fleet", "listen", "")); listen != "off") {
     config.set_fleet_listen(listen);
   }
+  config.set_fleet_takes_certificates(!text("fleet", "tls_client_authority", "").empty());
   const auto* drains = find(document, "drain", "enabled");
   config.set_drains(drains != nullptr && drains->boolean());
   config.set_expected_gpus(

@@ -19,7 +19,9 @@ std::string host_to_call(std::string_view listen) {
 }
 
 bool needs_munge(const NodeFacts& known) {
-  return !known.config().fleet_listen().empty() || known.slurm().options().uses_munge();
+  const auto& config = known.config();
+  return (!config.fleet_listen().empty() && !config.fleet_takes_certificates()) ||
+         known.slurm().options().uses_munge();
 }
 
 }  // namespace
@@ -36,12 +38,15 @@ Finding judge_munge(const NodeFacts& known, std::string_view failure) {
 Findings diagnose_munge(NodeFacts& known) {
   if (!needs_munge(known)) {
     if (!known.config().is_known()) return {munge.could_not_tell(config_is_unknown)};
-    return {munge.skipped("neither Slurm nor a listener under [fleet] uses it here")};
+    return {munge.skipped("neither Slurm nor a listener under [fleet] needs it here")};
   }
   try {
-    const auto socket = known.config().fleet_listen().empty()
-                            ? known.slurm().options().munge_socket()
-                            : find_route({.port = 1, .tls_authority_file = "off"}).munge_socket;
+    const auto socket =
+        known.config().fleet_listen().empty()
+            ? known.slurm().options().munge_socket()
+            : find_route(
+                  {.port = 1, .tls_authority_file = "off", .tls_client_certificate_file = "off"})
+                  .munge_socket;
     const v1::GetStatusRequest request;
     std::ignore = decode_credential(encode_credential(request, "", socket), request, socket);
   } catch (const Error& error) {
@@ -72,9 +77,12 @@ Findings diagnose_fleet(NodeFacts& known) {
     return {fleet.skipped("no daemon responds here")};
   }
   if (listen.ends_with(":0")) return {fleet.skipped("the port is chosen at each start")};
+  bool is_anonymous = false;
   try {
     const auto deadline = deadline_of(known);
-    const auto route = find_route({.port = parse_port(listen.substr(listen.rfind(':') + 1))});
+    auto route = find_route({.port = parse_port(listen.substr(listen.rfind(':') + 1))});
+    is_anonymous = route.uses_munge && !needs_munge(known);
+    if (is_anonymous) route.uses_munge = false;
     const auto endpoints = resolve(host_to_call(listen), route.port, deadline);
     if (endpoints.empty()) return {judge_listener(listen, "the name has no address")};
     const RemoteCalls session;
@@ -84,7 +92,10 @@ Findings diagnose_fleet(NodeFacts& known) {
     std::ignore = Connection::remote(short_host_name(), endpoints, route, deadline)
                       .call<v1::ListHistoryResponse>(request, deadline);
   } catch (const Error& error) {
-    return {judge_listener(listen, error.what())};
+    // Without MUNGE and a certificate of our own, a refusal is the right response.
+    if (!is_anonymous || error.fault() != Fault::denied) {
+      return {judge_listener(listen, error.what())};
+    }
   }
   return {judge_listener(listen, "")};
 }

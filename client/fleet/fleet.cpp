@@ -87,7 +87,11 @@ std::vector<Command::Option> Fleet::with_options(std::vector<Command::Option> op
        {"--port", "PORT", "With -w: the nodes' port. Default: as configured, or 9747",
         [this](auto text) { route_flags_.port = parse_port(text); }},
        {"--tls-authority", "FILE", "With -w: use TLS and trust these certificates; or off",
-        [this](auto text) { route_flags_.tls_authority_file = std::string(trim(text)); }}});
+        [this](auto text) { route_flags_.tls_authority_file = std::string(trim(text)); }},
+       {"--tls-client-certificate", "FILE", "With -w: identifies you in place of MUNGE; or off",
+        [this](auto text) { route_flags_.tls_client_certificate_file = std::string(trim(text)); }},
+       {"--tls-client-key", "FILE", "With -w: its key. Default: in the same file",
+        [this](auto text) { route_flags_.tls_client_key_file = std::string(trim(text)); }}});
   return options;
 }
 
@@ -97,7 +101,7 @@ std::vector<v1::Unanswered> Fleet::visit(const Visitor& visitor) const {
   const auto common_deadline = after(timeout_);
   const auto route = find_route(route_flags_);
   // A missing munged is then reported once, and not for each node.
-  std::ignore = encode_credential(v1::Warrant(), "", route.munge_socket);
+  if (route.uses_munge) std::ignore = encode_credential(v1::Warrant(), "", route.munge_socket);
 
   Directory directory(route);
   std::vector<std::optional<v1::Unanswered>> failures(names.size());

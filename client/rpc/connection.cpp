@@ -26,7 +26,7 @@ namespace {
 constexpr int largest_response = 256 << 20;
 
 /// gRPC's message is a chain of causes, of which the last is the useful one.
-std::string describe_failure_to_connect(const std::string& message) {
+std::string describe_failure_to_connect(const std::string& message, bool has_client_certificate) {
   const auto cause = message.substr(message.rfind(": ") + 2);
   if (cause == "Connection refused") {
     return "connection refused; is preheatd running, with listen set under [fleet]?";
@@ -37,7 +37,12 @@ std::string describe_failure_to_connect(const std::string& message) {
   if (message.find("peer certificate") != std::string::npos) {
     return "its TLS certificate is for another name";
   }
-  if (cause == "Socket closed" || cause == "Connection reset by peer") {
+  // In TLS 1.3 the client's handshake is over before the server looks at its certificate.
+  const bool was_closed = cause == "Socket closed" || cause == "Connection reset by peer";
+  if (was_closed && has_client_certificate) {
+    return "it closed the connection; is our client certificate from its tls_client_authority?";
+  }
+  if (was_closed) {
     return "it closed the connection; if it uses TLS, give --tls-authority";
   }
   return "cannot connect: " + cause;
@@ -57,7 +62,10 @@ std::shared_ptr<grpc::Channel> channel_to(const std::string& name, const Endpoin
   arguments.SetInt(GRPC_ARG_ENABLE_CHANNELZ, 0);
   auto credentials = grpc::InsecureChannelCredentials();
   if (!route.tls_authority.empty()) {
-    credentials = grpc::SslCredentials({.pem_root_certs = route.tls_authority});
+    const auto own = route.client_certificate.value_or(TlsFiles());
+    credentials = grpc::SslCredentials({.pem_root_certs = route.tls_authority,
+                                        .pem_private_key = own.key,
+                                        .pem_cert_chain = own.certificate});
     arguments.SetSslTargetNameOverride(name);
   }
   const auto address = endpoint.text();
@@ -75,11 +83,12 @@ grpc_connectivity_state settle(grpc::Channel& channel, Deadline deadline) {
   return state;
 }
 
-[[noreturn]] void report(const grpc::Status& status, const std::string& name) {
+[[noreturn]] void report(const grpc::Status& status, const std::string& name,
+                         bool has_client_certificate) {
   const auto message = printable(status.error_message());
   if (status.error_code() == grpc::UNAVAILABLE && message.starts_with("failed to connect") &&
       message.find(": ") != std::string::npos) {
-    throw Error(Fault::unavailable, describe_failure_to_connect(message));
+    throw Error(Fault::unavailable, describe_failure_to_connect(message, has_client_certificate));
   }
   switch (status.error_code()) {
     case grpc::INVALID_ARGUMENT: throw ErrorResponse(Fault::bad_input, message);
@@ -98,7 +107,7 @@ grpc_connectivity_state settle(grpc::Channel& channel, Deadline deadline) {
 }
 
 std::string method_of(const google::protobuf::Message& request) {
-  const auto& type = request.GetDescriptor()->name();
+  const std::string type(request.GetDescriptor()->name());
   return "/preheat.v1.NodeService/" + type.substr(0, type.rfind("Request"));
 }
 
@@ -143,10 +152,13 @@ Connection Connection::remote(const std::string& name, const std::vector<Endpoin
       fail(Fault::unavailable, "preheatd timed out");
     }
     // Only a call on a failed channel tells why it failed.
-    connection.credential_for_ = [target = endpoint.target(),
-                                  socket = route.munge_socket](const auto& request) {
-      return encode_credential(request, target, socket);
-    };
+    if (route.uses_munge) {
+      connection.credential_for_ = [target = endpoint.target(),
+                                    socket = route.munge_socket](const auto& request) {
+        return encode_credential(request, target, socket);
+      };
+    }
+    connection.has_client_certificate_ = route.client_certificate.has_value();
     return connection;
   }
 }
@@ -186,7 +198,7 @@ void Connection::stream(const google::protobuf::Message& request,
   grpc::Status status;
   exchange->Finish(&status, &queue);
   succeeded();
-  if (!status.ok()) report(status, name_);
+  if (!status.ok()) report(status, name_, has_client_certificate_);
 }
 
 std::vector<fs::path> run_directories() {

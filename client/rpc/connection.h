@@ -59,8 +59,9 @@ class Connection {
 
   std::shared_ptr<grpc::Channel> channel_;
   std::string name_;
-  /// Makes a call's MUNGE credential. Unset for a local connection.
+  /// Makes a call's MUNGE credential. Unset where something else identifies us.
   std::function<std::string(const google::protobuf::Message&)> credential_for_;
+  bool has_client_certificate_ = false;
 };
 
 /// Keeps gRPC running between connections, and from logging what their errors say anyway.

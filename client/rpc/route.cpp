@@ -31,7 +31,8 @@ std::map<std::string, Setting> fleet_settings() {
   const auto document = Setting::parse(read_named_file(file), file);
   if (const auto* table = document.find("fleet")) {
     table->read_with([&](const Setting& fleet) {
-      for (const auto* key : {"listen", "munge_socket", "tls_certificate", "tls_authority"}) {
+      for (const auto* key : {"listen", "munge_socket", "tls_certificate", "tls_authority",
+                              "tls_client_certificate", "tls_client_key"}) {
         if (const auto* setting = fleet.find(key)) settings.emplace(key, *setting);
       }
     });
@@ -40,6 +41,15 @@ std::map<std::string, Setting> fleet_settings() {
 }
 
 bool is_off(std::string_view text) { return text.empty() || lower_case(text) == "off"; }
+
+TlsFiles read_client_certificate(const std::string& file, const std::string& key_file) {
+  auto files = read_tls_files(file, is_off(key_file) ? file : key_file);
+  // A node would only close the connection.
+  if (files.is_out_of_date) {
+    fail(Fault::bad_input, "the client certificate {} has expired, or is not valid yet", file);
+  }
+  return files;
+}
 
 }  // namespace
 
@@ -61,6 +71,8 @@ Route find_route(const RouteFlags& flags) {
   };
   Route route{.port = default_fleet_port};
   std::string authority_file;
+  std::string certificate_file;
+  std::string key_file;
   read("listen", "PREHEAT_PORT", [&](std::string_view text) {
     if (!flags.port && !is_off(text)) route.port = parse_port(text.substr(text.rfind(':') + 1));
   });
@@ -68,14 +80,25 @@ Route find_route(const RouteFlags& flags) {
   // One self-signed certificate for all nodes is its own authority.
   read(settings.contains("tls_authority") ? "tls_authority" : "tls_certificate",
        "PREHEAT_TLS_AUTHORITY", [&](auto text) { authority_file = text; });
+  read("tls_client_certificate", "PREHEAT_TLS_CLIENT_CERTIFICATE",
+       [&](auto text) { certificate_file = text; });
+  read("tls_client_key", "PREHEAT_TLS_CLIENT_KEY", [&](auto text) { key_file = text; });
 
   route.port = flags.port.value_or(route.port);
   authority_file = flags.tls_authority_file.value_or(authority_file);
-  if (is_off(authority_file)) return route;
-  route.tls_authority = read_named_file(authority_file);
-  if (route.tls_authority.find("-----BEGIN CERTIFICATE-----") == std::string::npos) {
-    fail(Fault::bad_input, "{} holds no certificate in PEM form", authority_file);
+  if (!is_off(authority_file)) route.tls_authority = read_tls_authority(authority_file);
+  certificate_file = flags.tls_client_certificate_file.value_or(certificate_file);
+  if (is_off(certificate_file)) {
+    if (!flags.tls_client_key_file) return route;
+    fail(Fault::bad_input, "--tls-client-key needs --tls-client-certificate");
   }
+  if (route.tls_authority.empty()) {
+    fail(Fault::bad_input,
+         "a client certificate needs TLS; give --tls-authority, or tls_authority under [fleet]");
+  }
+  route.client_certificate =
+      read_client_certificate(certificate_file, flags.tls_client_key_file.value_or(key_file));
+  route.uses_munge = false;
   return route;
 }
 

@@ -5,7 +5,7 @@
 #include <optional>
 #include <string>
 
-#include "common/file.h"
+#include "common/fleet/tls_files.h"
 
 namespace preheat::client {
 
@@ -13,6 +13,9 @@ struct Route {
   std::uint16_t port = 0;
   /// The certificates that sign the daemons' own, as PEM. Empty for no TLS.
   std::string tls_authority;
+  std::optional<TlsFiles> client_certificate;
+  /// False with a client certificate.
+  bool uses_munge = true;
   /// Empty for MUNGE's default.
   std::string munge_socket;
 };
@@ -20,6 +23,8 @@ struct Route {
 struct RouteFlags {
   std::optional<std::uint16_t> port;
   std::optional<std::string> tls_authority_file;
+  std::optional<std::string> tls_client_certificate_file;
+  std::optional<std::string> tls_client_key_file;
 };
 
 /// From the flags, or else the environment, or else [fleet] in the configuration file.

@@ -58,7 +58,9 @@ std::string encode_credential(const google::protobuf::Message& request, const st
       munge_encode(&credential, context.get(), payload.data(), static_cast<int>(payload.size()));
   const Allocation owner(credential, std::free);
   if (error != EMUNGE_SUCCESS) {
-    fail(Fault::unavailable, "other nodes are reached with MUNGE, which failed here: {}",
+    fail(Fault::unavailable,
+         "other nodes are reached with MUNGE, which failed here: {}; without MUNGE, give "
+         "--tls-client-certificate",
          describe(context, error));
   }
   return credential;

@@ -104,9 +104,15 @@ void read_fleet(const Setting& table, FleetConfig& fleet) {
                       {"munge_socket", into(fleet.munge_socket, parse_word)},
                       {"tls_certificate", into(fleet.tls_certificate, parse_word)},
                       {"tls_key", into(fleet.tls_key, parse_word)},
-                      {"tls_authority", into(for_clients, parse_word)}});
+                      {"tls_client_authority", into(fleet.tls_client_authority, parse_word)},
+                      {"tls_authority", into(for_clients, parse_word)},
+                      {"tls_client_certificate", into(for_clients, parse_word)},
+                      {"tls_client_key", into(for_clients, parse_word)}});
   if (fleet.tls_certificate.empty() != fleet.tls_key.empty()) {
     fail(Fault::bad_input, "TLS needs both tls_certificate and tls_key");
+  }
+  if (!fleet.tls_client_authority.empty() && fleet.tls_certificate.empty()) {
+    fail(Fault::bad_input, "tls_client_authority needs tls_certificate and tls_key");
   }
 }
 

@@ -68,6 +68,8 @@ struct FleetConfig {
   /// Both are empty for no TLS.
   std::string tls_certificate;
   std::string tls_key;
+  /// Signs the certificates that identify callers. Empty when only MUNGE does.
+  std::string tls_client_authority;
 };
 
 /// Which of Slurm's jobs get caches and a check.

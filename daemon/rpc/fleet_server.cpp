@@ -13,21 +13,16 @@
 #include <grpcpp/server_builder.h>
 
 #include "common/fleet/endpoint.h"
-#include "common/fleet/munge_credential.h"
+#include "common/fleet/tls_files.h"
 #include "common/text.h"
-#include "daemon/base/children.h"
 #include "daemon/base/log.h"
-#include "daemon/rpc/group_lookups.h"
+#include "daemon/rpc/network_callers.h"
 #include "daemon/rpc/server_limits.h"
 #include "daemon/rpc/service.h"
 #include "daemon/rpc/tcp_connections.h"
-#include "daemon/rpc/tls_files.h"
 
 namespace preheat::daemon::rpc {
 namespace {
-
-/// Less than the client's default --timeout, so that the caller sees why the call failed.
-constexpr auto group_lookup_timeout = 3s;
 
 /// More threads than one user's calls can take.
 constexpr ServerLimits::Settings network_settings{.threads = Traffic::max_calls_per_user + 32,
@@ -46,6 +41,11 @@ std::shared_ptr<grpc::ServerCredentials> credentials_for(const FleetConfig& conf
   auto files = read_tls_files(config.tls_certificate, config.tls_key);
   grpc::SslServerCredentialsOptions options;
   options.pem_key_cert_pairs.push_back({std::move(files.key), std::move(files.certificate)});
+  if (!config.tls_client_authority.empty()) {
+    options.pem_root_certs = read_tls_authority(config.tls_client_authority);
+    // A client may still come without one, and use MUNGE.
+    options.client_certificate_request = GRPC_SSL_REQUEST_CLIENT_CERTIFICATE_AND_VERIFY;
+  }
   return grpc::SslServerCredentials(options);
 }
 
@@ -78,7 +78,7 @@ class FleetServer::Parts {
       : config_(node.config),
         guard_(config_, traffic_, Transport::network,
                [this](const auto& context, const auto& request) {
-                 return identify(context, request);
+                 return callers_.identify(context, request);
                }),
         service_(make_node_service(node, guard_)),
         listener_(listen_on(config_.fleet.listen)),
@@ -124,34 +124,9 @@ class FleetServer::Parts {
     }
   }
 
-  Credentials identify(const grpc::ServerContext& context,
-                       const google::protobuf::Message& request) {
-    const auto found = context.client_metadata().find(credential_header);
-    if (found == context.client_metadata().end()) {
-      fail(Fault::denied, "the call carries no MUNGE credential");
-    }
-    const auto decoded = [&] {
-      // Slurm needs munged too, so a flood here gets one of its threads at most.
-      const std::scoped_lock turn(decoding_);
-      if (context.IsCancelled()) fail(Fault::unavailable, "the call was cancelled");
-      return decode_credential({found->second.data(), found->second.size()}, request,
-                               config_.fleet.munge_socket);
-    }();
-    connections_.authenticate(context.peer(), decoded.target, decoded.uid);
-    Credentials credentials{.uid = decoded.uid, .gid = decoded.gid};
-    if (config_.operators_group && decoded.uid != 0) {
-      credentials.groups = groups_.groups_of(decoded.uid);
-    }
-    return credentials;
-  }
-
   const Config& config_;
   TcpConnections connections_;
-  std::mutex decoding_;
-  GroupLookups groups_{[](uid_t uid) {
-    const auto account = probe_account(std::to_string(uid), group_lookup_timeout);
-    return std::vector<gid_t>(account.groups().begin(), account.groups().end());
-  }};
+  NetworkCallers callers_{config_, connections_};
   Traffic traffic_;
   ServerLimits limits_{network_settings};
   CallGuard guard_;

@@ -1,4 +1,4 @@
-/// Serves part of the API over TCP, to callers with a MUNGE credential.
+/// Serves part of the API over TCP, to callers with a MUNGE credential or a client certificate.
 #pragma once
 
 #include <memory>

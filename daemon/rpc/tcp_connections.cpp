@@ -57,13 +57,15 @@ void TcpConnections::admit(int socket) {
   connections->erase(oldest_of_busiest_host);
 }
 
-void TcpConnections::authenticate(const std::string& peer, const std::string& target, uid_t uid) {
+void TcpConnections::authenticate(const std::string& peer, const std::optional<std::string>& target,
+                                  uid_t uid) {
   const auto address = plain_peer(peer);
   const auto connections = connections_.lock();
-  const auto found =
-      std::find_if(connections->rbegin(), connections->rend(),
-                   [&](const auto& each) { return each.peer == address && each.target == target; });
+  const auto found = std::find_if(
+      connections->rbegin(), connections->rend(),
+      [&](const auto& each) { return each.peer == address && (!target || each.target == target); });
   if (found == connections->rend()) {
+    if (!target) fail(Fault::unavailable, "the connection took too long to authenticate");
     fail(Fault::denied, "the MUNGE credential was made for another node");
   }
   if (found->uid) return;

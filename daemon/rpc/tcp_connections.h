@@ -24,9 +24,9 @@ class TcpConnections {
   static constexpr std::size_t max_connections = 1024;
 
   void admit(int socket);
-  /// Throws unless `peer`, as gRPC spells it, is connected to `target`, and the user is within the
-  /// limits.
-  void authenticate(const std::string& peer, const std::string& target, uid_t uid);
+  /// Throws unless `peer`, as gRPC spells it, is connected, and the user is within the limits. The
+  /// `target` of a MUNGE credential must be what it is connected to.
+  void authenticate(const std::string& peer, const std::optional<std::string>& target, uid_t uid);
   /// Closes the connections that did not authenticate in time. Returns when the next one expires.
   [[nodiscard]] Deadline close_overdue();
 

@@ -13,8 +13,8 @@
 #include "daemon/base/rate_limit.h"
 #include "daemon/cache/sanitize.h"
 #include "daemon/config/tool_table.h"
+#include "daemon/rpc/account_lookups.h"
 #include "daemon/rpc/caller.h"
-#include "daemon/rpc/group_lookups.h"
 
 namespace preheat::daemon::rpc {
 namespace {
@@ -45,32 +45,32 @@ TEST(RateLimit, ABurstThenARateForEachUser) {
 }
 
 /// Nothing when the look-up succeeds.
-std::optional<Fault> lookup_fault(GroupLookups& lookups, uid_t uid) {
+std::optional<Fault> lookup_fault(AccountLookups& lookups, uid_t uid) {
   try {
-    std::ignore = lookups.groups_of(uid);
+    std::ignore = lookups.find(std::to_string(uid));
     return std::nullopt;
   } catch (const Error& error) {
     return error.fault();
   }
 }
 
-TEST(GroupLookups, ResultsAndFailuresAreKeptBriefly) {
+TEST(AccountLookups, ResultsAndFailuresAreKeptBriefly) {
   auto now = Clock::now();
   gid_t count = 0;
-  GroupLookups lookups(
-      [&](uid_t uid) {
+  AccountLookups lookups(
+      [&](const std::string& user) {
         ++count;
-        if (uid == 2) throw std::runtime_error("timed out");
-        return std::vector{count};
+        if (user == "2") throw std::runtime_error("timed out");
+        return Credentials{.gid = count};
       },
       [&] { return now; });
-  EXPECT_EQ(lookups.groups_of(1), std::vector<gid_t>{1});
-  EXPECT_EQ(lookups.groups_of(1), std::vector<gid_t>{1});
+  EXPECT_EQ(lookups.find("alice")->gid, 1U);
+  EXPECT_EQ(lookups.find("alice")->gid, 1U);
   EXPECT_EQ(lookup_fault(lookups, 2), Fault::unavailable);
-  now += GroupLookups::success_lifetime;
+  now += AccountLookups::success_lifetime;
   EXPECT_EQ(lookup_fault(lookups, 2), Fault::unavailable);
-  EXPECT_EQ(lookups.groups_of(1), std::vector<gid_t>{3});
-  now += GroupLookups::failure_lifetime;
+  EXPECT_EQ(lookups.find("alice")->gid, 3U);
+  now += AccountLookups::failure_lifetime;
   EXPECT_EQ(lookup_fault(lookups, 2), Fault::unavailable);
   EXPECT_EQ(count, 4U);
 }
@@ -78,17 +78,17 @@ TEST(GroupLookups, ResultsAndFailuresAreKeptBriefly) {
 /// Floods a directory that hangs for every user but root, until `excess` calls have been refused.
 /// Returns how many look-ups were started.
 int flood_lookups(const std::vector<uid_t>& callers, int excess,
-                  const std::function<void(GroupLookups&)>& meanwhile) {
+                  const std::function<void(AccountLookups&)>& meanwhile) {
   std::latch recovered(1);
   std::latch refused(excess);
   std::atomic<int> started = 0;
   std::atomic<std::size_t> served = 0;
-  GroupLookups lookups([&](uid_t uid) {
-    if (uid != 0) {
+  AccountLookups lookups([&](const std::string& user) {
+    if (user != "0") {
       ++started;
       recovered.wait();
     }
-    return GroupLookups::Groups();
+    return AccountLookups::Account();
   });
   std::vector<std::jthread> calls;
   calls.reserve(callers.size());
@@ -107,16 +107,16 @@ int flood_lookups(const std::vector<uid_t>& callers, int excess,
   return started;
 }
 
-TEST(GroupLookups, OneUsersFloodSharesALookupAndStallsNobodyElse) {
-  const std::vector<uid_t> callers(GroupLookups::max_waiting_calls_per_user + 5, 1);
-  const auto other_user = [](GroupLookups& lookups) { EXPECT_FALSE(lookup_fault(lookups, 0)); };
+TEST(AccountLookups, OneUsersFloodSharesALookupAndStallsNobodyElse) {
+  const std::vector<uid_t> callers(AccountLookups::max_waiting_calls_per_user + 5, 1);
+  const auto other_user = [](AccountLookups& lookups) { EXPECT_FALSE(lookup_fault(lookups, 0)); };
   EXPECT_EQ(flood_lookups(callers, 5, other_user), 1);
 }
 
-TEST(GroupLookups, FloodFromManyUsersStartsABoundedNumber) {
-  std::vector<uid_t> callers(GroupLookups::max_waiting_calls + 5);
+TEST(AccountLookups, FloodFromManyUsersStartsABoundedNumber) {
+  std::vector<uid_t> callers(AccountLookups::max_waiting_calls + 5);
   std::iota(callers.begin(), callers.end(), 1);
-  EXPECT_EQ(flood_lookups(callers, 5, [](GroupLookups&) {}), GroupLookups::max_waiting_calls);
+  EXPECT_EQ(flood_lookups(callers, 5, [](AccountLookups&) {}), AccountLookups::max_waiting_calls);
 }
 
 TEST(Sanitize, ACacheAgentCannotMakeUpLabels) {

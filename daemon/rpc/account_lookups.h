@@ -1,23 +1,21 @@
-/// Looks up the groups of callers on the network, since MUNGE proves only the primary group.
+/// Looks up the accounts of callers on the network.
 #pragma once
-
-#include <sys/types.h>
 
 #include <functional>
 #include <future>
 #include <map>
 #include <optional>
 #include <string>
-#include <vector>
 
 #include "common/deadline.h"
 #include "common/guarded.h"
+#include "daemon/rpc/caller.h"
 
 namespace preheat::daemon::rpc {
 
 /// Bounds the processes and threads that a flood of calls or a hung directory server can take. A
 /// user's concurrent calls share one look-up, and no user waits for another's. Thread-safe.
-class GroupLookups {
+class AccountLookups {
  public:
   /// Each waiting call holds one of the server's threads. Further calls are refused at once.
   static constexpr int max_waiting_calls = 64;
@@ -26,20 +24,22 @@ class GroupLookups {
   static constexpr std::chrono::seconds success_lifetime{1};
   static constexpr std::chrono::seconds failure_lifetime{5};
 
-  using Groups = std::vector<gid_t>;
+  /// Nothing for an unknown user.
+  using Account = std::optional<Credentials>;
   /// Must return or throw by a deadline of its own.
-  using LookUp = std::function<Groups(uid_t)>;
+  using LookUp = std::function<Account(const std::string&)>;
   using Now = std::function<Clock::time_point()>;
 
-  explicit GroupLookups(LookUp look_up, Now now = Clock::now)
+  explicit AccountLookups(LookUp look_up, Now now = Clock::now)
       : look_up_(std::move(look_up)), now_(std::move(now)) {}
 
-  /// Throws Fault::unavailable if the look-up fails, and Fault::busy if too many calls are waiting.
-  [[nodiscard]] Groups groups_of(uid_t uid);
+  /// `user` is a name or a uid. Throws Fault::unavailable if the look-up fails, and Fault::busy if
+  /// too many calls are waiting.
+  [[nodiscard]] Account find(const std::string& user);
 
  private:
   struct Result {
-    Groups groups;
+    Account account;
     std::optional<std::string> error;
   };
   struct Lookup {
@@ -51,12 +51,12 @@ class GroupLookups {
   };
 
   /// The user's current look-up, or a new one. The first thread that waits for it runs it.
-  [[nodiscard]] std::shared_future<Result> join(uid_t uid);
-  [[nodiscard]] Result run(uid_t uid);
+  [[nodiscard]] std::shared_future<Result> join(const std::string& user);
+  [[nodiscard]] Result run(const std::string& user);
 
   LookUp look_up_;
   Now now_;
-  Guarded<std::map<uid_t, Lookup>> lookups_;
+  Guarded<std::map<std::string, Lookup>> lookups_;
 };
 
 }  // namespace preheat::daemon::rpc
