@@ -29,6 +29,8 @@ foreach(program preheat preheatd preheat-bench)
 endforeach()
 install(FILES deploy/packaging/preheat.toml daemon/cache/model/tools.toml DESTINATION share/preheat)
 install(DIRECTORY deploy/ansible deploy/grafana deploy/prometheus DESTINATION share/preheat)
+install(DIRECTORY proto DESTINATION share/preheat FILES_MATCHING PATTERN *.proto
+        PATTERN internal EXCLUDE)
 install(FILES README.md DESTINATION share/doc/preheat)
 install(DIRECTORY docs DESTINATION share/doc/preheat)
 

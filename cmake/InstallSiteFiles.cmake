@@ -88,10 +88,12 @@ macro(preheat_install_site_files)
   install_manual(preheat 1)
   install_manual(preheat-bench 1)
   install_manual(preheatd 8)
-  # For the pages' links to ../deploy.
+  # For the pages' links to ../deploy and ../proto.
   file(CREATE_LINK ../../preheat "${root}/share/doc/preheat/deploy" SYMBOLIC)
+  file(CREATE_LINK ../../preheat/proto "${root}/share/doc/preheat/proto" SYMBOLIC)
   get_property(written GLOBAL PROPERTY written_files)
-  list(APPEND CMAKE_INSTALL_MANIFEST_FILES ${written} "${prefix}/share/doc/preheat/deploy")
+  list(APPEND CMAKE_INSTALL_MANIFEST_FILES ${written} "${prefix}/share/doc/preheat/deploy"
+       "${prefix}/share/doc/preheat/proto")
 
   # The site's own files stay out of the manifest, which is what a removal deletes. The programs
   # read only /etc/preheat/preheat.toml, so under another prefix a copy would mislead.

@@ -46,6 +46,15 @@ def test_every_user_can_use_it_and_it_does_not_name_the_build(prefix):
     assert (prefix / "share/doc/preheat/docs/../deploy/slurm/slurm.conf").exists()
 
 
+def test_the_public_schemas_are_installed_where_the_manual_links_to_them(prefix):
+    def schemas(root, pattern):
+        return {file.relative_to(root) for file in root.glob(pattern)}
+
+    installed = schemas(prefix / "share/preheat/proto", "**/*.*")
+    assert installed == schemas(REPOSITORY / "proto", "preheat/v1/*.proto")
+    assert (prefix / "share/doc/preheat/docs/../proto/preheat/v1/node_service.proto").exists()
+
+
 @pytest.mark.root
 def test_the_hooks_that_slurm_conf_names_run_the_prefixs_programs(prefix, make_node):
     node = make_node(installation=prefix)

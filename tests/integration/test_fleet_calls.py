@@ -13,6 +13,7 @@ from pathlib import Path
 
 import pytest
 
+from certificates import certificate
 from fake_gpus import FakeGpus, nvml_text
 from fleet_harness import Munged, fleet_address, fleet_port
 from harness import (
@@ -210,16 +211,6 @@ def test_idle_connections_lock_nobody_out(make_node, munged, preheat):
         with contextlib.suppress(ConnectionResetError):
             while idle[0].recv(4096):  # Times out unless the daemon has closed it.
                 pass
-
-
-def certificate(directory, name):
-    files = directory / f"{name}.crt", directory / f"{name}.key"
-    command = [need("openssl"), "req", "-x509", "-newkey", "ec", "-nodes", "-subj", f"/CN={name}"]
-    command += ["-pkeyopt", "ec_paramgen_curve:P-256", "-addext", f"subjectAltName=DNS:{name}"]
-    subprocess.run(
-        [*command, "-out", files[0], "-keyout", files[1]], check=True, capture_output=True
-    )
-    return files
 
 
 def test_tls(make_node, munged, preheat, workspace):

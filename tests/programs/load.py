@@ -9,6 +9,7 @@ load goes on until the standard input ends.
 import collections
 import contextlib
 import json
+import os
 import resource
 import socket
 import sys
@@ -112,6 +113,22 @@ def at_once():
     return [outcome(next(each for each in pending if each.done()))]
 
 
+def many_users():
+    """Run as root. Each user keeps a channel, and asks twice for their own jobs and the next's."""
+
+    def jobs_of(uid):
+        return bytes([2 << 3, uid & 127 | 128, uid >> 7 & 127 | 128, uid >> 14])
+
+    stubs = {uid: method() for uid in range(70000, 70000 + count)}
+    outcomes = []
+    for uid in [*stubs, *reversed(stubs)]:
+        os.seteuid(uid)  # The kernel notes it when the channel connects, or connects again.
+        for whose, owner in ("own", uid), ("next", uid + 1):
+            outcomes.append(f"{whose} {outcome(stubs[uid](jobs_of(owner), timeout=60))}")
+        os.seteuid(0)
+    return outcomes
+
+
 def large():
     return [outcome(method()(bytes(count)))]
 
@@ -123,6 +140,7 @@ def compressed():
 max_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
 resource.setrlimit(resource.RLIMIT_NOFILE, (max_files, max_files))
 loads = [silent, reconnect, scrape, calls, until_refused, flood, at_once, large, compressed]
+loads += [many_users]
 outcomes = {load.__name__: load for load in loads}[kind]()
 print(json.dumps(collections.Counter(outcomes)), flush=True)
 sys.stdin.read()
