@@ -7,7 +7,8 @@ set(archives)
 set(shared_libraries)
 foreach(name IN LISTS grpc_parts_STATIC_LIBRARIES)
   if(name MATCHES "^(grpc|gpr|absl_|upb|address_sorting)")
-    find_library(${name}_ARCHIVE lib${name}.a HINTS ${grpc_parts_STATIC_LIBRARY_DIRS})
+    find_library(${name}_ARCHIVE lib${name}.a NO_DEFAULT_PATH
+                 PATHS ${grpc_parts_LIBDIR} ${grpc_parts_STATIC_LIBRARY_DIRS})
     mark_as_advanced(${name}_ARCHIVE)
     list(APPEND archives ${${name}_ARCHIVE})
   else()
@@ -16,7 +17,9 @@ foreach(name IN LISTS grpc_parts_STATIC_LIBRARIES)
 endforeach()
 
 add_library(preheat_client_grpc INTERFACE)
-if(PREHEAT_STATIC_GRPC AND archives AND NOT archives MATCHES NOTFOUND AND NOT PREHEAT_SANITIZE)
+# From release 22 on, the shared Protobuf loads Abseil, of which a program can have only one copy.
+if(PREHEAT_STATIC_GRPC AND archives AND NOT archives MATCHES NOTFOUND AND NOT PREHEAT_SANITIZE
+   AND Protobuf_VERSION VERSION_LESS 4)
   list(REMOVE_DUPLICATES archives)
   list(JOIN archives "," archives)
   target_link_libraries(preheat_client_grpc INTERFACE

@@ -20,7 +20,12 @@ endblock()
 
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
-find_package(Protobuf MODULE REQUIRED)  # Debian ships no CMake configuration for it.
+# Debian 12 ships no CMake configuration for Protobuf. Where there is one, gRPC loads it too, and it
+# collides with CMake's module.
+find_package(Protobuf CONFIG QUIET)
+if(NOT Protobuf_FOUND)
+  find_package(Protobuf MODULE REQUIRED)
+endif()
 find_package(gRPC CONFIG REQUIRED)
 find_package(CLI11 CONFIG REQUIRED)
 find_package(fmt CONFIG REQUIRED)

@@ -42,7 +42,10 @@ std::vector<char*> pointers_to(std::vector<std::string>& strings) {
 }
 
 void close_on_exec_from(int first) {
-  if (close_range(first, ~0U, CLOSE_RANGE_CLOEXEC) == 0) return;
+  // glibc before 2.34 does not know close_range. Its number is the same on x86-64 and Arm.
+  constexpr long close_range_call = 436;
+  constexpr unsigned set_close_on_exec = 1U << 2U;
+  if (syscall(close_range_call, first, ~0U, set_close_on_exec) == 0) return;
   rlimit limit{};  // Linux before 5.11.
   getrlimit(RLIMIT_NOFILE, &limit);
   const auto end = static_cast<int>(std::min<rlim_t>(limit.rlim_cur, 65536));

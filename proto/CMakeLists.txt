@@ -29,9 +29,14 @@ target_link_libraries(preheat_service PUBLIC preheat_messages gRPC::grpc++)
 
 # gRPC serves the health service without its schema, which reflection needs to describe it.
 find_path(GRPC_PROTO_DIR grpc/health/v1/health.proto PATHS /usr/share /usr/local/share
-          PATH_SUFFIXES grpc-proto REQUIRED)
-add_custom_command(
-  OUTPUT ${generated}/grpc/health/v1/health.pb.cc
-  COMMAND protobuf::protoc -I ${GRPC_PROTO_DIR} --cpp_out=${generated} grpc/health/v1/health.proto)
-add_library(grpc_health_schema OBJECT ${generated}/grpc/health/v1/health.pb.cc)
-target_link_libraries(grpc_health_schema PRIVATE preheat_messages)
+          PATH_SUFFIXES grpc-proto)
+if(GRPC_PROTO_DIR)
+  add_custom_command(
+    OUTPUT ${generated}/grpc/health/v1/health.pb.cc
+    COMMAND protobuf::protoc -I ${GRPC_PROTO_DIR} --cpp_out=${generated} grpc/health/v1/health.proto)
+  add_library(grpc_health_schema OBJECT ${generated}/grpc/health/v1/health.pb.cc)
+  target_link_libraries(grpc_health_schema PRIVATE preheat_messages)
+else()
+  message(STATUS "Reflection will not describe gRPC's health service (set GRPC_PROTO_DIR)")
+  add_library(grpc_health_schema INTERFACE)
+endif()

@@ -14,7 +14,7 @@ void add_response(v1::FleetReport& report, const std::string& node,
         ->CopyFrom(response);
     return;
   }
-  throw std::logic_error("FleetReport has no field for " + response.GetTypeName());
+  throw std::logic_error(fmt::format("FleetReport has no field for {}", response.GetTypeName()));
 }
 
 }  // namespace preheat::client

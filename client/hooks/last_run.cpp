@@ -1,5 +1,6 @@
 #include "client/hooks/last_run.h"
 
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -42,7 +43,7 @@ void record_run(const fs::path& run_directory, std::string_view hook,
       }
     }
     // The hooks of several jobs run at once, so each thread has its own draft.
-    draft = directory / fmt::format(".{}.{}", hook, gettid());
+    draft = directory / fmt::format(".{}.{}", hook, syscall(SYS_gettid));
     const auto file = open_file(draft, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW);
     write_all(file.get(), printable(failure), draft);
     fchmod(file.get(), 0644);

@@ -15,6 +15,13 @@
 #include <grpcpp/security/credentials.h>
 #include <grpcpp/support/channel_arguments.h>
 
+#if __has_include(<grpcpp/version_info.h>)
+#include <grpcpp/version_info.h>
+#endif
+#if GRPC_CPP_VERSION_MINOR >= 65
+#include <absl/log/globals.h>
+#endif
+
 #include "common/fleet/munge_credential.h"
 #include "common/process.h"
 #include "common/root_socket.h"
@@ -167,8 +174,12 @@ RemoteCalls::RemoteCalls() {
   // Debian builds Abseil with its deadlock detector on, which takes a global lock for each mutex.
   absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
   grpc_init();
-  if (environment_variable("GRPC_VERBOSITY").empty())
-    gpr_set_log_function([](gpr_log_func_args*) {});
+  if (!environment_variable("GRPC_VERBOSITY").empty()) return;
+#if GRPC_CPP_VERSION_MINOR >= 65
+  absl::SetMinLogLevel(absl::LogSeverityAtLeast::kFatal);
+#else
+  gpr_set_log_function([](gpr_log_func_args*) {});
+#endif
 }
 
 RemoteCalls::~RemoteCalls() { grpc_shutdown(); }
