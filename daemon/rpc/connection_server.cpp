@@ -16,10 +16,10 @@ ConnectionServer::ConnectionServer(Node& node, Traffic& traffic, ServerLimits* l
       service_(make_node_service(node, guard_)) {
   grpc::ServerBuilder builder;
   builder.RegisterService(service_.get());
-  // An idle connection then holds one thread.
-  builder.SetSyncServerOption(grpc::ServerBuilder::MAX_POLLERS, 1);
   builder.AddChannelArgument(GRPC_ARG_ENABLE_CHANNELZ, 0);
   if (limits != nullptr) {
+    // An idle connection then holds one thread.
+    builder.SetSyncServerOption(grpc::ServerBuilder::MAX_POLLERS, 1);
     server_ = limits->start(builder);
   } else {
     builder.SetMaxReceiveMessageSize(static_cast<int>(mebibyte));

@@ -27,7 +27,7 @@ std::string certified_name(const grpc::ServerContext& context) {
     fail(Fault::denied, "the call carries no MUNGE credential and no client certificate");
   }
   const auto names = peer->FindPropertyValues(GRPC_X509_CN_PROPERTY_NAME);
-  if (names.size() != 1) {
+  if (names.size() != 1 || names.front().empty()) {
     fail(Fault::denied, "the client certificate needs the user's name as its common name (CN)");
   }
   return {names.front().data(), names.front().size()};
@@ -77,7 +77,7 @@ Credentials NetworkCallers::identify_by_certificate(const grpc::ServerContext& c
   AccountLookups::Account account;
   if (name == "root") {
     account = Credentials{.uid = 0, .gid = 0};  // Even when the directory service hangs.
-  } else if (!name.empty() && name == printable(name) && !parse_number<uid_t>(name)) {
+  } else if (name == printable(name) && !parse_number<uid_t>(name)) {
     // A look-up would end the name at a NUL, and take a number for a uid.
     account = accounts_.find(name);
   }

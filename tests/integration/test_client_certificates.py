@@ -34,7 +34,7 @@ def node(make_node, absent_munged, authority, workspace):
 def ask(node, *words, files=None, status=0, **variables):
     """As on a login node that has the same configuration."""
     flags = ["--tls-client-certificate", files[0], "--tls-client-key", files[1]] if files else []
-    hosts = ["-w", f"localhost:{fleet_port(node)}"]
+    hosts = ["-w", "localhost", "--port", fleet_port(node)]
     environment = {"PREHEAT_CONFIG": str(node.config_file)} | variables
     return node.preheat(*words, *hosts, *flags, status=status, env=environment)
 
@@ -109,6 +109,7 @@ def test_a_slip_on_the_node_keeps_the_old_settings(node, authority):
     assert "/dev/null holds no certificate" in node.problems()
     node.reload(good.replace("tls_certificate", "#").replace("tls_key", "#"))
     assert "tls_client_authority needs tls_certificate" in node.problems()
+    node.config_file.write_text(good)  # For the client.
     ask(node, "status", files=authority.issue("root"))
 
 

@@ -45,8 +45,9 @@ def test_a_job_belongs_to_its_process_and_not_to_another_of_its_user(node):
             wait_for(lambda: node.status()["running_jobs"] == 5, 60)
 
 
-@pytest.mark.parametrize("users", [520, pytest.param(1000, marks=pytest.mark.long)])
-def test_more_users_than_servers_stay_connected_and_each_is_served_as_themselves(node, users):
+@pytest.mark.long
+def test_a_thousand_users_stay_connected_and_each_is_served_as_themselves(node):
+    users = 1000
     threads_before, memory_before = threads(node), memory_of(node.process.pid)
     with load(node, "many_users", users, "ListJobs", uid=0) as answers:
         denial = "PERMISSION_DENIED only root and the operators' group may list another user's jobs"
