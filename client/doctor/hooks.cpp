@@ -4,6 +4,7 @@
 #include <set>
 
 #include "client/doctor/slurm.h"
+#include "client/doctor/task_start.h"
 #include "common/installation.h"
 #include "common/messages.h"
 #include "common/run_directory.h"
@@ -226,7 +227,10 @@ Findings diagnose_hooks(NodeFacts& known) {
         find_hook_files(programs, takes_patterns(hook), {hook.topic.name, hook.word}, trust);
     const auto& run_dir = known.daemon().run_dir();
     const auto last_run = run_dir.empty() ? std::nullopt : read_last_run(run_dir, hook.topic.name);
-    const auto more = judge_hook(known, hook, files, last_run);
+    auto more = judge_hook(known, hook, files, last_run);
+    if (is(hook, task_prolog)) {
+      more = judge_task_start(known, find_plugin_stack(known, trust), files, std::move(more));
+    }
     findings.insert(findings.end(), more.begin(), more.end());
   }
   return findings;

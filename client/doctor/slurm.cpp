@@ -144,6 +144,8 @@ Findings diagnose_slurm(NodeFacts& known) {
         "check that slurmctld is up, and has this node's MUNGE key: scontrol ping")};
   }
   find_role(file.empty() ? shown : conf, true, deadline, slurm);
+  // Its default is compiled into Slurm.
+  slurm.mutable_options()->set_plugin_path(conf.last("plugindir", shown.last("plugindir")));
   if (!file.empty()) return {compare(slurm, options_of(shown))};
   *slurm.mutable_options() = options_of(shown);
   return {slurm_topic.ok("there is no slurm.conf here, so these are the controller's settings")};

@@ -146,6 +146,8 @@ internal::SlurmOptions options_of(const SlurmConf& conf) {
   options.set_slurmd_user(user_name(conf.last("slurmduser", "root")));
   options.set_uses_munge(lower_case(conf.last("authtype", "munge")).ends_with("munge"));
   options.set_munge_socket(munge_socket_in(conf.last("authinfo")));
+  options.set_plugin_stack(conf.last("plugstackconfig"));
+  options.set_plugin_path(conf.last("plugindir"));
   return options;
 }
 

@@ -46,6 +46,8 @@ class Health {
   void read_now(const std::function<bool()>& cancelled) {
     listener_.read_now(after(config_.check.timeout), cancelled);
   }
+  /// See Listener::catch_up().
+  void catch_up(Deadline deadline) { listener_.catch_up(deadline); }
   /// From what is known now. It touches no device.
   [[nodiscard]] v1::Diagnosis diagnose(const JobPeriod& job) const;
 

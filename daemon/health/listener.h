@@ -22,6 +22,8 @@ class Listener {
 
   /// Asks the driver again at once, and waits for the findings until the deadline or `cancelled`.
   void read_now(Deadline deadline, const std::function<bool()>& cancelled);
+  /// Waits until the deadline for what the kernel has logged by now.
+  void catch_up(Deadline deadline) { log_follower_.wait(log_follower_.request(), deadline); }
 
  private:
   Deadline follow_log();

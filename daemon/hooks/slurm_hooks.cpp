@@ -104,6 +104,24 @@ v1::StartSlurmJobResponse SlurmHooks::start(const v1::SlurmJob& job) {
   return response;
 }
 
+v1::Job SlurmHooks::describe(const std::string& id) {
+  auto job = job_hooks_.describe(id);
+  const auto row = jobs_.find(id);
+  if (!row || row->state != JobRow::State::running || !row->is_allocated ||
+      (row->gpus && row->gpus->empty()) || was_turned_away(job)) {
+    return job;
+  }
+  // The SPANK plugin asks a moment after the error that ended the job.
+  health_.catch_up(after(500ms));
+  health::JobPeriod period{.started_at = job.started_at(), .finished_at = timestamp_now()};
+  if (row->gpus) period.gpus = health_.find_gpus(*row->gpus);
+  if (auto diagnosis = health_.diagnose(period);
+      diagnosis.culprit() != v1::Diagnosis::NOTHING_FOUND) {
+    *job.mutable_diagnosis() = std::move(diagnosis);
+  }
+  return job;
+}
+
 std::optional<EndedJob> SlurmHooks::note_end(const std::string& id, bool has_failed) {
   const auto row = jobs_.find(id);
   if (!row || !row->is_allocated || (row->gpus && row->gpus->empty())) return std::nullopt;

@@ -27,6 +27,8 @@ class SlurmHooks {
   [[nodiscard]] Seconds start_time_limit() const;
   /// Prepares the caches and checks the GPUs, both at once.
   [[nodiscard]] v1::StartSlurmJobResponse start(const v1::SlurmJob& job);
+  /// JobHooks::describe, and for a running job, who is at fault for the errors on its GPUs so far.
+  [[nodiscard]] v1::Job describe(const std::string& id);
   /// Throws like JobHooks::finish.
   v1::Job finish(const std::string& id, bool has_failed = false);
 

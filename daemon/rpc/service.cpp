@@ -165,7 +165,7 @@ class Service final : public v1::NodeService::Service {
                 v1::GetJobResponse* response) override {
     return guard_.serve(*context, *request, [&](const Caller& caller) {
       require_job(caller, request->job_id());
-      *response->mutable_job() = node_.job_hooks.describe(request->job_id());
+      *response->mutable_job() = node_.slurm_hooks.describe(request->job_id());
     });
   }
 

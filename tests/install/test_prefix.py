@@ -82,6 +82,15 @@ def test_the_units_and_the_fstab_name_the_prefix(prefix):
     assert sources[-2:] == [f"{prefix}/etc/preheat/slurm", f"{prefix}/bin/preheat-task-prolog"]
 
 
+def test_the_spank_plugin_builds_with_the_documented_line_and_names_the_prefix(prefix, workspace):
+    if not Path("/usr/include/slurm/spank.h").exists():
+        pytest.skip("needs Slurm's headers")
+    manual = (REPOSITORY / "docs/containers.md").read_text()
+    *words, _, source = re.search(r"^cc .*", manual, re.M)[0].split()
+    run(*words, workspace / "plugin.so", prefix / source.removeprefix("/usr/"))
+    assert f"{prefix}/bin/preheat-task-prolog\0".encode() in (workspace / "plugin.so").read_bytes()
+
+
 def test_destdir_is_in_no_file_and_a_second_install_keeps_the_sites_changes(workspace):
     install("/usr", destination=workspace)
     assert {each.name for each in workspace.iterdir()} == {"etc", "usr"}
