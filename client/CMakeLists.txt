@@ -18,22 +18,4 @@ target_link_libraries(preheat_client
 add_executable(preheat main.cpp)
 target_link_libraries(preheat PRIVATE preheat_client)
 
-# Linked statically, so that it starts at once and runs in any container image. Debian has no static
-# fmt, so the few units that it needs are compiled again.
-set(task_prolog_units deadline.cpp error.cpp file.cpp process.cpp feature_switches.cpp
-  run_directory.cpp text.cpp)
-list(TRANSFORM task_prolog_units PREPEND ${PROJECT_SOURCE_DIR}/common/)
-add_executable(preheat-task-prolog
-  task_prolog_main.cpp hooks/task_prolog.cpp launch/fallback_directory.cpp launch/job_variables.cpp
-  launch/python_cache.cpp ${task_prolog_units})
-preheat_compile_by_folder(preheat-task-prolog)
-target_link_libraries(preheat-task-prolog PRIVATE preheat_settings fmt::fmt-header-only)
-target_include_directories(preheat-task-prolog SYSTEM PRIVATE ${PROJECT_BINARY_DIR}/generated)
-add_dependencies(preheat-task-prolog preheat_messages)
-find_library(PROTOBUF_ARCHIVE libprotobuf.a)
-if(PROTOBUF_ARCHIVE AND NOT PREHEAT_SANITIZE)
-  target_link_libraries(preheat-task-prolog PRIVATE $<TARGET_FILE:preheat_messages> ${PROTOBUF_ARCHIVE})
-  target_link_options(preheat-task-prolog PRIVATE -static -s LINKER:--gc-sections)
-else()
-  target_link_libraries(preheat-task-prolog PRIVATE preheat_messages)
-endif()
+include(task_prolog.cmake)

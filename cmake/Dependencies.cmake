@@ -1,4 +1,7 @@
 # Libraries that several programs use. deploy/install-dependencies names their packages.
+#
+# Here and in the programs' folders, a C++ library's minimum version is the oldest that is tested,
+# Debian 12's. A C library's is the first with what we use.
 
 # CMake looks beside each directory on the PATH, and would mix a conda environment's libraries with
 # the system's. One that CMAKE_PREFIX_PATH names is meant.
@@ -26,9 +29,12 @@ find_package(Protobuf CONFIG QUIET)
 if(NOT Protobuf_FOUND)
   find_package(Protobuf MODULE REQUIRED)
 endif()
-find_package(gRPC CONFIG REQUIRED)
-find_package(CLI11 CONFIG REQUIRED)
-find_package(fmt CONFIG REQUIRED)
-find_package(spdlog CONFIG REQUIRED)
-pkg_check_modules(hwloc REQUIRED IMPORTED_TARGET hwloc)
-pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
+if(Protobuf_VERSION VERSION_LESS 3.21)  # Its configuration would refuse a later major version too.
+  message(FATAL_ERROR "Found Protobuf ${Protobuf_VERSION}, and preheat needs 3.21 or later")
+endif()
+find_package(gRPC 1.51 CONFIG REQUIRED)
+find_package(CLI11 2.1 CONFIG REQUIRED)
+find_package(fmt 9 CONFIG REQUIRED)
+find_package(spdlog 1.10 CONFIG REQUIRED)
+pkg_check_modules(hwloc REQUIRED IMPORTED_TARGET hwloc>=2.5)
+pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash>=0.8)

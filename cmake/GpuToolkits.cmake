@@ -5,7 +5,8 @@ set(PREHEAT_HIP AUTO CACHE STRING "Build the HIP back end: AUTO, ON or OFF")
 set_property(CACHE PREHEAT_CUDA PREHEAT_HIP PROPERTY STRINGS AUTO ON OFF)
 set(PREHEAT_CUDA_ARCHITECTURES "" CACHE STRING
     "As in CUDA_ARCHITECTURES, such as 90-real;80. Empty: those from 80 on that nvcc knows")
-set(PREHEAT_HIP_ARCHITECTURES "gfx908;gfx90a;gfx1030" CACHE STRING "AMD GPUs to build for")
+set(PREHEAT_HIP_ARCHITECTURES "" CACHE STRING
+    "AMD GPUs to build for. Empty: gfx908;gfx90a;gfx1030, and gfx942 and gfx950 if hipcc knows them")
 
 function(preheat_skip_backend name reason)
   if(PREHEAT_${name} AND NOT PREHEAT_${name} STREQUAL "AUTO")
@@ -78,18 +79,33 @@ else()
   message(STATUS "CUDA back end: built with nvcc ${CMAKE_CUDA_COMPILER_VERSION} for ${targets}")
 endif()
 
+# Sets hipcc_status and hipcc_complaint. It also fails for a GPU without device libraries.
+macro(preheat_try_hipcc)
+  file(WRITE ${PROJECT_BINARY_DIR}/CMakeFiles/probe.hip "#include <hip/hip_version.h>\n")
+  execute_process(
+    COMMAND ${hip_command} ${ARGN} -fsyntax-only -x hip -c probe.hip
+    WORKING_DIRECTORY ${PROJECT_BINARY_DIR}/CMakeFiles
+    RESULT_VARIABLE hipcc_status OUTPUT_QUIET ERROR_VARIABLE hipcc_complaint)
+endmacro()
+
 if(PREHEAT_HIP)
   find_program(PREHEAT_HIPCC hipcc HINTS ENV ROCM_PATH PATHS /opt/rocm PATH_SUFFIXES bin)
 endif()
 if(PREHEAT_HIP AND PREHEAT_HIPCC)
   # hipcc would choose nvcc on a machine that has both.
   set(hip_command ${CMAKE_COMMAND} -E env HIP_PLATFORM=amd ${PREHEAT_HIPCC})
-  list(TRANSFORM PREHEAT_HIP_ARCHITECTURES PREPEND --offload-arch= OUTPUT_VARIABLE hip_targets)
-  file(WRITE ${PROJECT_BINARY_DIR}/CMakeFiles/probe.hip "#include <hip/hip_version.h>\n")
-  execute_process(
-    COMMAND ${hip_command} ${hip_targets} -fsyntax-only -x hip -c probe.hip
-    WORKING_DIRECTORY ${PROJECT_BINARY_DIR}/CMakeFiles
-    RESULT_VARIABLE hipcc_status OUTPUT_QUIET ERROR_VARIABLE hipcc_complaint)
+  set(hip_architectures ${PREHEAT_HIP_ARCHITECTURES})
+  if(NOT hip_architectures)
+    set(hip_architectures gfx908 gfx90a gfx1030)
+    foreach(target gfx942 gfx950)
+      preheat_try_hipcc(--offload-arch=${target})
+      if(hipcc_status EQUAL 0)
+        list(APPEND hip_architectures ${target})
+      endif()
+    endforeach()
+  endif()
+  list(TRANSFORM hip_architectures PREPEND --offload-arch= OUTPUT_VARIABLE hip_targets)
+  preheat_try_hipcc(${hip_targets})
 endif()
 
 if(NOT PREHEAT_HIP)
@@ -101,14 +117,14 @@ elseif(NOT hipcc_status EQUAL 0)
 ${hipcc_complaint}")
 else()
   set(PREHEAT_HAS_HIP ON)
-  list(JOIN PREHEAT_HIP_ARCHITECTURES " " targets)
+  list(JOIN hip_architectures " " targets)
   message(STATUS "HIP back end: built with ${PREHEAT_HIPCC} for ${targets}")
 endif()
 
 # preheat_hip_module(TARGET FILE SOURCE...) builds sources into a loadable module. It uses custom
 # commands because enable_language(HIP) does not know Debian's paths.
 function(preheat_hip_module target file)
-  list(JOIN PREHEAT_HIP_ARCHITECTURES "," targets)
+  list(JOIN hip_architectures "," targets)
   set(objects)
   foreach(source IN LISTS ARGN)
     cmake_path(GET source STEM name)

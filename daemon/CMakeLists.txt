@@ -1,8 +1,9 @@
 find_package(prometheus-cpp CONFIG REQUIRED)
-find_package(SQLite3 REQUIRED)
-find_package(OpenSSL REQUIRED COMPONENTS Crypto)
+pkg_check_modules(prometheus REQUIRED prometheus-cpp-core>=1.0)  # Only this file has the version.
+find_package(SQLite3 3.33 REQUIRED)
+find_package(OpenSSL 1.1 REQUIRED COMPONENTS Crypto)
 find_package(ZLIB REQUIRED)
-pkg_check_modules(zstd REQUIRED IMPORTED_TARGET libzstd)
+pkg_check_modules(zstd REQUIRED IMPORTED_TARGET libzstd>=1.4)
 pkg_check_modules(mount REQUIRED IMPORTED_TARGET mount)
 pkg_check_modules(systemd REQUIRED IMPORTED_TARGET libsystemd)
 

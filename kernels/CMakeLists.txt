@@ -1,6 +1,6 @@
 find_package(MPI REQUIRED COMPONENTS C)
 find_package(OpenMP REQUIRED COMPONENTS CXX)
-pkg_check_modules(highway REQUIRED IMPORTED_TARGET libhwy)
+pkg_check_modules(highway REQUIRED IMPORTED_TARGET libhwy>=1.0)
 
 preheat_library(preheat_cpu_backend backend cpu)
 # Highway compiles this file once for each instruction set, by including it again.

@@ -1,6 +1,6 @@
 pkg_check_modules(libelf REQUIRED IMPORTED_TARGET GLOBAL libelf)
 pkg_check_modules(lz4 REQUIRED IMPORTED_TARGET GLOBAL liblz4)
-pkg_check_modules(libzstd REQUIRED IMPORTED_TARGET GLOBAL libzstd)
+pkg_check_modules(libzstd REQUIRED IMPORTED_TARGET GLOBAL libzstd>=1.4)
 pkg_check_modules(zlib REQUIRED IMPORTED_TARGET GLOBAL zlib)
 
 # All that parses a user's file. The fuzzers are built from the same list.
