@@ -34,19 +34,12 @@ int make_report(const ReportArguments& arguments) {
 
 Command report_command() {
   const auto arguments = std::make_shared<ReportArguments>();
-  const auto set_output = [&output = arguments->output](std::string_view text) {
-    if (text.empty()) fail(Fault::bad_input, "it is empty");
-    if (text == "-") fail(Fault::bad_input, "the page goes to a file; name one");
-    output = text;
-  };
+  const auto output =
+      output_file_option("-o,--output", "FILE.html", "The HTML file to write. Optional with --json",
+                         arguments->output);
   return {.name = "report",
           .help = "Write the stored verdicts and results as one HTML page",
-          .options = arguments->fleet.with_options(
-              {{.names = "-o,--output",
-                .value_name = "FILE.html",
-                .help = "The HTML file to write. Optional with --json",
-                .set = set_output},
-               arguments->printer.option()}),
+          .options = arguments->fleet.with_options({output, arguments->printer.option()}),
           .action = [arguments] { return make_report(*arguments); }};
 }
 

@@ -47,6 +47,15 @@ std::string why_not_writable(const fs::path& path) {
 
 }  // namespace
 
+Command::Option output_file_option(std::string names, std::string value_name, std::string help,
+                                   fs::path& path) {
+  return {std::move(names), std::move(value_name), std::move(help), [&path](std::string_view text) {
+            if (text.empty()) fail(Fault::bad_input, "it is empty");
+            if (text == "-") fail(Fault::bad_input, "the output goes to a file; name one");
+            path = text;
+          }};
+}
+
 void require_writable(const fs::path& path) {
   if (const auto reason = why_not_writable(path); !reason.empty()) {
     fail(Fault::bad_input, "cannot write {}: {}", printable(path.string()), reason);

@@ -3,9 +3,14 @@
 
 #include <string_view>
 
+#include "common/command_line.h"
 #include "common/file.h"
 
 namespace preheat::client {
+
+/// An option that sets `path`, which must outlive the parsing.
+[[nodiscard]] Command::Option output_file_option(std::string names, std::string value_name,
+                                                 std::string help, fs::path& path);
 
 /// Throws Fault::bad_input unless write_output() could make this file. Leaves nothing behind.
 void require_writable(const fs::path& path);
