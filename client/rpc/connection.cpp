@@ -67,6 +67,9 @@ std::shared_ptr<grpc::Channel> channel_to(const std::string& name, const Endpoin
   arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);     // A credential is valid once.
   arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
   arguments.SetInt(GRPC_ARG_ENABLE_CHANNELZ, 0);
+  // Ends a long call to a node that has crashed. A daemon refuses pings less than 5 minutes apart.
+  arguments.SetInt(GRPC_ARG_KEEPALIVE_TIME_MS, 310'000);
+  arguments.SetInt(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
   auto credentials = grpc::InsecureChannelCredentials();
   if (!route.tls_authority.empty()) {
     const auto own = route.client_certificate.value_or(TlsFiles());
@@ -106,8 +109,7 @@ grpc_connectivity_state settle(grpc::Channel& channel, Deadline deadline) {
     case grpc::FAILED_PRECONDITION: throw ErrorResponse(Fault::unavailable, message);
     case grpc::DEADLINE_EXCEEDED: fail(Fault::unavailable, "{} timed out", name);
     case grpc::UNIMPLEMENTED:
-      throw ErrorResponse(Fault::unavailable,
-                          name + " is too old for this command; upgrade and restart it");
+      throw DaemonTooOld(name + " is too old for this command; upgrade and restart it");
     case grpc::INTERNAL: throw ErrorResponse(Fault::unavailable, name + " failed: " + message);
     default: fail(Fault::unavailable, "lost the connection to {}: {}", name, message);
   }
@@ -186,8 +188,9 @@ RemoteCalls::~RemoteCalls() { grpc_shutdown(); }
 
 void Connection::stream(const google::protobuf::Message& request,
                         google::protobuf::Message& response, Deadline deadline,
-                        const std::function<void()>& received) const {
+                        const std::function<void()>& received, const std::stop_token& stop) const {
   grpc::ClientContext context;
+  const std::stop_callback cancel(stop, [&context] { context.TryCancel(); });
   if (deadline != Deadline::max()) context.set_deadline(wall_time_of(deadline));
   if (credential_for_) context.AddMetadata(credential_header, credential_for_(request));
   // On the wire, a plain call is a stream of one response.

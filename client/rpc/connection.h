@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <memory>
+#include <stop_token>
 #include <string>
 
 #include "client/rpc/route.h"
@@ -30,6 +31,12 @@ class ErrorResponse : public Error {
   using Error::Error;
 };
 
+/// Its release does not have the method.
+class DaemonTooOld : public ErrorResponse {
+ public:
+  explicit DaemonTooOld(const std::string& message) : ErrorResponse(Fault::unavailable, message) {}
+};
+
 /// A call throws an ErrorResponse, or else an Error that says why there was no response.
 class Connection {
  public:
@@ -49,9 +56,11 @@ class Connection {
     return response;
   }
 
-  /// Calls `received` each time that `response` has been filled. Ending the process cancels it.
+  /// Calls `received` each time that `response` has been filled. Ending the process cancels it, and
+  /// so does `stop`.
   void stream(const google::protobuf::Message& request, google::protobuf::Message& response,
-              Deadline deadline, const std::function<void()>& received) const;
+              Deadline deadline, const std::function<void()>& received,
+              const std::stop_token& stop = {}) const;
 
  private:
   Connection(std::shared_ptr<grpc::Channel> channel, std::string name)
