@@ -1,8 +1,7 @@
 #include "client/report/scaling.h"
 
-#include <csignal>
-
 #include "client/commands/commands.h"
+#include "client/fleet/interrupts.h"
 #include "client/fleet/multi_node_run.h"
 #include "common/benchmarks/definition.h"
 #include "common/benchmarks/options.h"
@@ -19,14 +18,6 @@ struct ScalingArguments {
   unsigned ranks_per_node = 0;
   Printer printer;
 };
-
-/// A run across nodes blocks these signals, and leaves the one that ended it pending.
-bool was_told_to_stop() {
-  sigset_t pending;
-  sigpending(&pending);
-  return std::ranges::any_of(std::array{SIGINT, SIGTERM, SIGHUP},
-                             [&](int number) { return sigismember(&pending, number) == 1; });
-}
 
 int measure_scaling(ScalingArguments& arguments) {
   const auto hosts = arguments.multi_node.hosts();

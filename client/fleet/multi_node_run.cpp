@@ -7,6 +7,7 @@
 #include <array>
 #include <csignal>
 
+#include "client/fleet/interrupts.h"
 #include "client/output/printer.h"
 #include "common/benchmarks/bench_output.h"
 #include "common/benchmarks/definition.h"
@@ -36,10 +37,7 @@ std::string parse_launcher(std::string_view text) {
 
 /// Readable once we are told to stop. The launcher has a session of its own, so it gets no signal.
 Descriptor catch_interrupts() {
-  sigset_t signals;
-  sigemptyset(&signals);
-  for (const int number : {SIGINT, SIGTERM, SIGHUP}) sigaddset(&signals, number);
-  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+  const auto signals = block_interrupts();
   return Descriptor(signalfd(-1, &signals, SFD_CLOEXEC));
 }
 
@@ -97,6 +95,19 @@ bool MultiNodeRun::is_wanted() const {
   return nodes_.is_named();
 }
 
+bool MultiNodeRun::uses_slurm() const {
+  return launcher_ == "srun" || (launcher_.empty() && slurm_is_installed());
+}
+
+bool MultiNodeRun::has_reservation() const {
+  return std::ranges::any_of(
+      plan_.slurm_options, [](const auto& option) { return option.starts_with("--reservation="); });
+}
+
+void MultiNodeRun::require_fitting_options() const {
+  if (!uses_slurm()) std::ignore = plan_launch({});
+}
+
 Launch MultiNodeRun::plan_launch(const v1::BenchRequest& request) const {
   for (const auto& host : plan_.hosts) {
     if (host.find(':') != std::string::npos) {
@@ -107,7 +118,7 @@ Launch MultiNodeRun::plan_launch(const v1::BenchRequest& request) const {
   if (!nodes_.partitions().empty()) {
     plan.slurm_options.push_back("--partition=" + join(nodes_.partitions(), ","));
   }
-  if (launcher_ == "srun" || (launcher_.empty() && slurm_is_installed())) {
+  if (uses_slurm()) {
     return srun_launch(request, plan, list_slurm_nodes(after(30s)), current_environment());
   }
   if (!plan.slurm_options.empty() || plan.queue_limit) {

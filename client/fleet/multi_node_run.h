@@ -18,6 +18,17 @@ class MultiNodeRun {
   [[nodiscard]] const std::vector<std::string>& hosts() const { return nodes_.hosts(); }
   void set_hosts(std::vector<std::string> hosts) { nodes_.set_hosts(std::move(hosts)); }
 
+  [[nodiscard]] bool uses_slurm() const;
+  [[nodiscard]] bool has_reservation() const;
+  /// Throws now what run() would throw for an option that the launcher does not take.
+  void require_fitting_options() const;
+  /// Such as --partition=debug.
+  void add_slurm_option(std::string option) { plan_.slurm_options.push_back(std::move(option)); }
+  /// The default of --wait.
+  void limit_wait(std::chrono::seconds limit) {
+    plan_.queue_limit = plan_.queue_limit.value_or(limit);
+  }
+
   /// An interrupt ends the ranks and gives the allocation back.
   [[nodiscard]] v1::BenchResult run(const v1::BenchRequest& request, unsigned ranks_per_node);
 
