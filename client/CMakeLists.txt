@@ -9,7 +9,8 @@ foreach(name compile_sources.py sitecustomize.py)
        CONTENT "R\"python(@program@)python\"\n" @ONLY)
 endforeach()
 
-preheat_library(preheat_client binaries/warm commands doctor fleet hooks launch output report rpc)
+preheat_library(preheat_client
+  accept binaries/warm commands doctor fleet hooks launch output report rpc)
 target_sources(preheat_client PRIVATE binaries/targets.cpp)
 target_link_libraries(preheat_client
   PUBLIC preheat_bench_common preheat_binaries preheat_fleet_common preheat_checks_common

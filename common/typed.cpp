@@ -48,4 +48,14 @@ std::string_view with_time_unit(std::string_view text) {
   return text;
 }
 
+double parse_percentage(std::string_view text) {
+  const auto plain = plain_typing(text);
+  const auto typed = trim(plain);
+  const auto number = typed.ends_with('%')
+                          ? parse_number<double>(trim(typed.substr(0, typed.size() - 1)))
+                          : std::nullopt;
+  if (number && *number >= 1 && *number <= 100) return *number / 100;
+  fail(Fault::bad_input, "\"{}\" is not from \"1%\" to \"100%\"", text);
+}
+
 }  // namespace preheat

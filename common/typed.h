@@ -16,4 +16,7 @@ namespace preheat {
 /// where people would mean a bare number as minutes or days, and not as seconds.
 [[nodiscard]] std::string_view with_time_unit(std::string_view text);
 
+/// 0.1 for "10%". Throws Fault::bad_input unless it is from 1% to 100%.
+[[nodiscard]] double parse_percentage(std::string_view text);
+
 }  // namespace preheat

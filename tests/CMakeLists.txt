@@ -16,6 +16,7 @@ function(preheat_unit_tests name)
   gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60)
 endfunction()
 
+add_subdirectory(unit/accept)
 add_subdirectory(unit/binaries)
 add_subdirectory(unit/cache)
 add_subdirectory(unit/common)

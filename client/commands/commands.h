@@ -13,6 +13,7 @@ namespace preheat::client {
 [[nodiscard]] Command health_command();
 [[nodiscard]] Command bench_command();
 [[nodiscard]] Command scaling_command();
+[[nodiscard]] Command accept_command();
 /// Hidden: how preheat-bench hands a node's result of a run to its daemon.
 [[nodiscard]] Command record_result_command();
 [[nodiscard]] Command history_command();

@@ -36,6 +36,9 @@ class Fleet {
   [[nodiscard]] const std::vector<std::string>& hosts() const { return nodes_.hosts(); }
   void set_hosts(std::vector<std::string> hosts) { nodes_.set_hosts(std::move(hosts)); }
 
+  [[nodiscard]] const std::vector<std::string>& partitions() const { return nodes_.partitions(); }
+  void set_fanout(std::size_t nodes) { fanout_ = nodes; }
+
   /// A node must be reached within the time-out, and then has `working_time` more to respond.
   /// Throws only for a local error, which would be the same for every node.
   template <typename Response>

@@ -8,6 +8,11 @@
 
 namespace preheat {
 
+/// A link is slow below this fraction of the typical bandwidth, or above this multiple of the
+/// typical latency.
+constexpr double slow_link_bandwidth = 0.7;
+constexpr double slow_link_latency = 3;
+
 /// The bandwidth and the latency at `place` when each is sorted best first.
 [[nodiscard]] v1::LinkFigures ranked(std::vector<v1::LinkFigures> links, std::size_t place);
 

@@ -157,16 +157,6 @@ std::chrono::milliseconds parse_check_timeout(std::string_view text) {
   return duration;
 }
 
-double parse_percentage(std::string_view text) {
-  const auto plain = plain_typing(text);
-  const auto typed = trim(plain);
-  const auto number = typed.ends_with('%')
-                          ? parse_number<double>(trim(typed.substr(0, typed.size() - 1)))
-                          : std::nullopt;
-  if (number && *number >= 1 && *number <= 100) return *number / 100;
-  fail(Fault::bad_input, "\"{}\" is not from \"1%\" to \"100%\"", text);
-}
-
 /// Reads a list, or one string with commas between the names.
 Setting::Reader names_into(std::vector<std::string>& names) {
   return [&names](const Setting& setting) {

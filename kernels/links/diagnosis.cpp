@@ -43,8 +43,8 @@ v1::LinkFigures typical_of(const std::vector<v1::Link>& links) {
 }
 
 bool is_slow(const v1::LinkFigures& link, const v1::LinkFigures& typical) {
-  return link.bytes_per_second() < 0.7 * typical.bytes_per_second() ||
-         link.latency_seconds() > 3 * typical.latency_seconds();
+  return link.bytes_per_second() < slow_link_bandwidth * typical.bytes_per_second() ||
+         link.latency_seconds() > slow_link_latency * typical.latency_seconds();
 }
 
 std::vector<v1::LinkFault> diagnose(const std::vector<v1::Link>& links,
