@@ -125,9 +125,8 @@ void NodeRecord::add_verdict(const v1::Verdict& verdict) {
     add_figures(finding);
     const auto outcome = finding.outcome();
     if (outcome == v1::PASS) continue;
-    if (!is_fault(outcome)) {
-      unchecked = &finding;
-    } else if (finding.blame() != v1::BLAME_UNSPECIFIED || outcome == v1::WRONG_ANSWER) {
+    const bool is_blamed = is_fault(outcome) && finding.blame() != v1::BLAME_UNSPECIFIED;
+    if (is_blamed || outcome == v1::WRONG_ANSWER) {
       // Nothing else runs on the node, so a shared resource is the node's own too.
       reject(finding.device(), finding.reason());
       has_failed = has_failed || outcome != v1::SLOW;
