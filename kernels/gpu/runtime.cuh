@@ -32,7 +32,7 @@ inline void check(Status status, const char* action) {
 inline void check_launch() { check(GPU(GetLastError)(), "launch a kernel"); }
 
 /// The lanes of a wave (warp): 64 on CDNA, 32 on NVIDIA and RDNA. For device code only.
-#if defined(__GFX9__) || __AMDGCN_WAVEFRONT_SIZE == 64
+#if defined(__GFX9__) || defined(__gfx908__) || defined(__gfx90a__)
 constexpr int wave_lanes = 64;
 #else
 constexpr int wave_lanes = 32;
