@@ -1,5 +1,6 @@
 // The stencil benchmark's options, validation, text and metrics.
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "common/benchmarks/definition.h"
 #include "common/benchmarks/options.h"
@@ -86,7 +87,9 @@ class StencilDefinition final : public BenchmarkDefinition {
   void fill_defaults(v1::BenchRequest& request) const override {
     // Far larger than the device's caches.
     const bool is_cpu = request.backend() == v1::CPU;
-    if (request.size().empty()) request.mutable_size()->Resize(2, is_cpu ? 8192 : 16384);
+    if (request.size().empty()) {
+      for (int axis = 0; axis < 2; ++axis) request.add_size(is_cpu ? 8192 : 16384);
+    }
     if (request.steps() == 0) request.set_steps(is_cpu ? 10 : 100);
     if (request.samples() == 0) request.set_samples(is_cpu ? 5 : 10);
   }

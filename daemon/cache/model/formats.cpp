@@ -12,6 +12,7 @@
 #include <vector>
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "common/cuda_cache.h"
 #include "daemon/cache/model/pickle.h"

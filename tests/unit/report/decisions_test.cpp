@@ -168,7 +168,7 @@ TEST(Intensity, FollowsFromTheProblem) {
   EXPECT_EQ(intensity_of(result), 0.125);
   request.set_benchmark(v1::STENCIL);
   request.set_precision(v1::FP32);
-  request.mutable_size()->Resize(3, 100);
+  for (int axis = 0; axis < 3; ++axis) request.add_size(100);
   EXPECT_EQ(intensity_of(result), 0.75);
   request.mutable_size()->Truncate(2);
   EXPECT_EQ(intensity_of(result), 0.5);

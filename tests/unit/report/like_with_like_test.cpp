@@ -127,7 +127,9 @@ TEST(Sweeps, AreOneCurveOneRowAndOneMark) {
   ceilings.add_intensities()->set_flops_per_byte(0.5);
   ceilings.mutable_intensities(0)->set_flops_per_second(1.5e12);
   for (int power = 10; power <= 29; ++power) add_sum(node, 1ULL << power, 1e11 * power);
-  add_result(node, v1::STENCIL, 1e12).mutable_request()->mutable_size()->Resize(2, 512);
+  auto& small = *add_result(node, v1::STENCIL, 1e12).mutable_request();
+  small.add_size(512);
+  small.add_size(512);
 
   const auto plot = plan_rooflines(report).plots.at(0);
   ASSERT_EQ(plot.marks.size(), 2);
