@@ -14,6 +14,7 @@ preheat_library(preheat_client
 target_sources(preheat_client PRIVATE binaries/targets.cpp)
 target_link_libraries(preheat_client
   PUBLIC preheat_bench_common preheat_binaries preheat_fleet_common preheat_checks_common
+         preheat_slurm_common
   PRIVATE preheat_client_grpc preheat_toml ${CMAKE_DL_LIBS})
 
 add_executable(preheat main.cpp)

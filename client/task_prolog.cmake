@@ -5,8 +5,9 @@ set(task_prolog_units deadline.cpp error.cpp file.cpp process.cpp feature_switch
   run_directory.cpp text.cpp)
 list(TRANSFORM task_prolog_units PREPEND ${PROJECT_SOURCE_DIR}/common/)
 add_executable(preheat-task-prolog
-  task_prolog_main.cpp hooks/task_prolog.cpp launch/fallback_directory.cpp launch/job_variables.cpp
-  launch/python_cache.cpp ${task_prolog_units})
+  task_prolog_main.cpp hooks/heterogeneous_job.cpp hooks/task_prolog.cpp
+  launch/fallback_directory.cpp launch/job_variables.cpp launch/python_cache.cpp
+  ${task_prolog_units})
 preheat_compile_by_folder(preheat-task-prolog)
 target_link_libraries(preheat-task-prolog PRIVATE preheat_settings fmt::fmt-header-only)
 target_include_directories(preheat-task-prolog SYSTEM PRIVATE ${PROJECT_BINARY_DIR}/generated)

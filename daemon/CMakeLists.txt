@@ -23,7 +23,7 @@ set_source_files_properties(base/children.cpp base/log.cpp PROPERTIES SKIP_UNITY
 preheat_library(preheat_daemon cache config health hooks inventory jobs metrics node runs state)
 target_include_directories(preheat_daemon PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(preheat_daemon
-  PUBLIC preheat_daemon_base preheat_checks_common prometheus-cpp::core
+  PUBLIC preheat_daemon_base preheat_checks_common preheat_slurm_common prometheus-cpp::core
   PRIVATE PkgConfig::mount prometheus-cpp::pull re2::re2 SQLite::SQLite3 preheat_fleet_common preheat_toml)
 
 preheat_library(preheat_daemon_rpc rpc)
@@ -36,7 +36,7 @@ target_link_libraries(preheatd PRIVATE preheat_daemon_rpc grpc_health_schema Pkg
 
 preheat_library(preheat_helper cache/agent cache/store)
 target_link_libraries(preheat_helper
-  PUBLIC preheat_daemon_base preheat_inventory
+  PUBLIC preheat_daemon_base preheat_inventory preheat_slurm_common
   PRIVATE PkgConfig::zstd SQLite::SQLite3)
 
 add_executable(preheat-helper helper/main.cpp helper/probe.cpp)

@@ -108,6 +108,7 @@ std::string describe(const internal::DaemonFacts& daemon) {
 }  // namespace
 
 bool is_about_devices(std::string_view problem) {
+  if (problem.starts_with("Slurm's")) return false;
   return std::ranges::any_of(split("GPU,MIG,AMD,the devices", ","), [&](auto word) {
     return problem.substr(0, problem.find('/')).find(word) != std::string_view::npos;
   });

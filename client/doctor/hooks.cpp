@@ -5,6 +5,7 @@
 
 #include "client/doctor/slurm.h"
 #include "client/doctor/task_start.h"
+#include "client/hooks/slurm_setup.h"
 #include "common/installation.h"
 #include "common/messages.h"
 #include "common/run_directory.h"
@@ -104,9 +105,10 @@ Findings judge_options(const NodeFacts& known, const Hook& hook) {
                         options.slurmd_user()),
             "SlurmdUser=root");
     }
-    // The hook's own timeouts: for the daemon's two responses, and for Slurm to drain the node.
-    const auto needed =
-        static_cast<unsigned>(known.config().prolog_seconds()) + (known.config().drains() ? 22 : 5);
+    // The hook's own timeouts: for slurmd -G, for the daemon's two responses, and for Slurm to
+    // drain the node.
+    const auto needed = static_cast<unsigned>(known.config().prolog_seconds()) +
+                        prolog_slurmd_timeout.count() + (known.config().drains() ? 22 : 5);
     if (const auto limit = options.prolog_timeout_seconds(); limit > 0 && limit < needed) {
       fault(fmt::format("Slurm drains a node whose prolog takes {} s, and ours may take {} s",
                         limit, needed),

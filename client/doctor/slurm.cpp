@@ -5,8 +5,11 @@
 #include "client/doctor/slurm_conf.h"
 #include "client/doctor/untrusted_paths.h"
 #include "client/fleet/slurm.h"
+#include "client/rpc/connection.h"
 #include "common/process.h"
 #include "common/run_directory.h"
+#include "common/slurm/run_files.h"
+#include "common/slurm/slurmd.h"
 #include "common/text.h"
 
 namespace preheat::client::doctor {
@@ -18,33 +21,21 @@ std::optional<fs::path> find_scontrol() {
   return find_program("scontrol", environment_variable("PATH") + ":" + std::string(hook_path));
 }
 
-/// Empty when there is none. Slurm's own default is compiled in, so these are the usual ones.
+/// Empty when there is none.
 fs::path find_slurm_conf() {
   if (const auto named = environment_variable("SLURM_CONF"); !named.empty()) {
     return fs::absolute(named);
   }
-  std::vector<fs::path> directories{"/etc/slurm", "/etc/slurm-llnl"};
-  std::error_code error;
-  if (const auto scontrol = find_scontrol()) {
-    directories.push_back(fs::canonical(*scontrol, error).parent_path().parent_path() / "etc");
-  }
-  directories.emplace_back("/run/slurm/conf");  // Where a configless slurmd keeps its copy.
-  for (const auto& directory : directories) {
-    if (fs::exists(directory / "slurm.conf", error)) return directory / "slurm.conf";
-  }
-  return {};
+  const auto setup = read_slurm_setup(run_directories().front());
+  if (setup && !setup->conf_file().empty()) return setup->conf_file();
+  const auto slurmd = find_running_slurmd();
+  if (auto file = slurmd ? read_command(*slurmd).conf_file() : ""; !file.empty()) return file;
+  return find_default_slurm_conf(environment_variable("PATH") + ":" + std::string(hook_path));
 }
 
-std::map<fs::path, std::string> read_files(const fs::path& path) {
-  std::map<fs::path, std::string> texts;
-  for (const auto& file : is_pattern(path.string()) ? glob_untrusted(path) : std::vector{path}) {
-    texts[file] = read_untrusted(file, 64 * mebibyte);
-  }
-  return texts;
-}
-
-std::string ask(std::vector<std::string> arguments, Deadline deadline) {
-  return ask_slurm(std::move(arguments), deadline, std::string(hook_path));
+std::string ask(std::vector<std::string> arguments, const internal::SlurmFacts& slurm,
+                Deadline deadline) {
+  return ask_slurm(std::move(arguments), deadline, std::string(hook_path), slurm.file());
 }
 
 /// Nodes may also join without a line in slurm.conf, which the controller knows.
@@ -58,7 +49,7 @@ void find_role(const SlurmConf& conf, bool controller_responds, Deadline deadlin
     if (!gpus && controller_responds) {
       const auto lines = ask({"sinfo", "--all", "--noheader", "--Node",
                               "--format=NodeName=%N NodeHostname=%n Gres=%G"},
-                             deadline);
+                             slurm, deadline);
       const auto as_file = [&](const fs::path& name) { return std::map{std::pair(name, lines)}; };
       gpus = gres_gpus_of(parse_slurm_conf("sinfo", as_file), host);
       knows_nodes = true;
@@ -103,6 +94,14 @@ Findings without_slurm(internal::SlurmFacts& slurm, std::string_view why) {
 
 }  // namespace
 
+std::map<fs::path, std::string> read_slurm_files(const fs::path& path) {
+  std::map<fs::path, std::string> texts;
+  for (const auto& file : is_pattern(path.string()) ? glob_untrusted(path) : std::vector{path}) {
+    texts[file] = read_untrusted(file, 64 * mebibyte);
+  }
+  return texts;
+}
+
 Findings diagnose_slurm(NodeFacts& known) {
   auto& slurm = *known.mutable_slurm();
   const auto deadline = deadline_of(known);
@@ -114,7 +113,7 @@ Findings diagnose_slurm(NodeFacts& known) {
   if (!file.empty()) {
     try {
       conf = parse_slurm_conf(file, [&](const fs::path& path) {
-        auto texts = read_files(path);
+        auto texts = read_slurm_files(path);
         for (const auto& [name, text] : texts) {
           slurm.set_changed_at(std::max(slurm.changed_at(), time_of_last_change(name)));
         }
@@ -131,7 +130,7 @@ Findings diagnose_slurm(NodeFacts& known) {
   }
   SlurmConf shown;
   try {
-    shown = parse_shown_config(ask({"scontrol", "show", "config"}, deadline));
+    shown = parse_shown_config(ask({"scontrol", "show", "config"}, slurm, deadline));
   } catch (const Error& error) {
     const std::string_view cause = error.what();
     if (file.empty() && cause.find("resolve_ctls_from_dns_srv") != std::string_view::npos) {

@@ -2,12 +2,17 @@
 #pragma once
 
 #include "client/doctor/node_facts.h"
+#include "common/slurm/commands.h"
+#include "common/slurm/conf.h"
 
 namespace preheat::client::doctor {
 
 /// Fills in `known.slurm`: from slurm.conf, which is what slurmd reads, or else from the
 /// controller.
 [[nodiscard]] Findings diagnose_slurm(NodeFacts& known);
+
+/// A ReadFiles for Slurm's files. Throws like read_untrusted.
+[[nodiscard]] std::map<fs::path, std::string> read_slurm_files(const fs::path& path);
 
 /// The keys whose values differ between the file and the running controller.
 [[nodiscard]] std::vector<std::string> differences(const internal::SlurmOptions& file,
@@ -18,8 +23,6 @@ namespace preheat::client::doctor {
 
 [[nodiscard]] Findings judge_requeue(const NodeFacts& known);
 
-/// Where the hooks look for Slurm's commands, unless their script sets a PATH.
-inline constexpr std::string_view hook_path = "/usr/local/bin:/usr/bin:/opt/slurm/bin";
 inline constexpr std::string_view then_reconfigure =
     "in slurm.conf, and then: scontrol reconfigure";
 

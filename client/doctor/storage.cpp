@@ -7,8 +7,12 @@
 #include <algorithm>
 #include <array>
 
+#include "client/doctor/slurm.h"
+#include "common/error.h"
 #include "common/messages.h"
 #include "common/run_directory.h"
+#include "common/slurm/private_directories.h"
+#include "common/slurm/run_files.h"
 
 namespace preheat::client::doctor {
 namespace {
@@ -66,6 +70,35 @@ Finding judge_placement(const v1::CachePlacement& cache, bool path_leads_there) 
                                       chosen->file_system(), format_bytes(cache.limit().bytes())));
 }
 
+/// From Slurm's own files, so that it is found before any hook has run.
+std::optional<Finding> find_hidden_caches(const NodeFacts& known, const fs::path& directory) {
+  if (known.slurm().file().empty() || !is_compute_node(known)) return std::nullopt;
+  const fs::path run_dir = known.daemon().run_dir();
+  const auto setup = read_slurm_setup(run_dir);
+  internal::PrivateDirectories hidden;
+  try {
+    const auto node = setup ? setup->node_name() : short_host_name();
+    hidden = read_private_directories(known.slurm().file(), node, read_slurm_files);
+  } catch (const Error&) {
+    return std::nullopt;  // slurmd does not start without the plugin's file.
+  }
+  std::error_code error;
+  for (const auto& path : {run_dir, directory, fs::weakly_canonical(directory, error)}) {
+    const auto reason = why_hidden_from_jobs(hidden, path);
+    if (reason.empty()) continue;
+    return storage_topic.fault(
+        fmt::format("Slurm's jobs cannot reach {}, and so run unmanaged: {}", path.string(),
+                    reason),
+        path == run_dir ? "take it out of the plugin's directories, or choose another run_dir"
+        : known.config().local_dir().empty()
+            ? "none is needed: after a hook's next run, preheatd moves the caches when no job uses "
+              "them"
+            : fmt::format("name a directory outside it in local_dir, and then: {}",
+                          restart_daemon));
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 Finding judge_storage(const NodeFacts& known, const std::optional<Volume>& volume) {
@@ -101,6 +134,7 @@ Findings diagnose_storage(NodeFacts& known) {
   } else if (!daemon.run_dir().empty() && daemon.problem().empty()) {
     directory = fs::read_symlink(fs::path(daemon.run_dir()) / "cache", error).parent_path();
   }
+  if (auto hidden = find_hidden_caches(known, directory)) return {std::move(*hidden)};
   const bool looks = !directory.empty() && !is_only_a_client(known);
   return {judge_storage(known, looks ? look_at(directory) : std::nullopt)};
 }

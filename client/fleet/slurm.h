@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "common/deadline.h"
+#include "common/slurm/commands.h"
 
 namespace preheat::client {
 
@@ -30,9 +31,6 @@ struct SlurmJob {
   std::string array_task;
 };
 
-/// What one of Slurm's commands prints. It is looked for on the PATH, and then in `after_path`.
-[[nodiscard]] std::string ask_slurm(std::vector<std::string> arguments, Deadline deadline,
-                                    const std::string& after_path = "");
 /// "gpu:h100:4(S:0-1),gpu:l4:2,shard:8" has 6.
 [[nodiscard]] unsigned count_gres_gpus(std::string_view gres);
 

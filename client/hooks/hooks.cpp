@@ -6,6 +6,7 @@
 
 #include "client/hooks/last_run.h"
 #include "client/hooks/slurm_control.h"
+#include "client/hooks/slurm_setup.h"
 #include "client/hooks/watchdog.h"
 #include "client/launch/fallback_directory.h"
 #include "client/rpc/connection.h"
@@ -146,6 +147,12 @@ int run_prolog() noexcept {
     const auto run_directory = run_directories().front();
     make_own_directory(jobs_directory(run_directory), 0755);
     fs::remove(job_file(job.id(), ".offer"));  // From before a requeue.
+    const auto setup = ensure_slurm_setup(run_directory, !job.gpus().gres_indices().empty(), [&] {
+      watchdog.reset(after(prolog_slurmd_timeout + first_response_timeout),
+                     consequence + ": Slurm's files cannot be read");
+    });
+    watchdog.reset(after(first_response_timeout), consequence + ": preheatd does not respond");
+    // Only now, since the daemon soon takes a file without a call for a prolog that it has missed.
     replace_file(job_file(job.id(), ".slurm"), job.SerializeAsString(), 0600,
                  Durability::process_crash);
 
@@ -160,7 +167,8 @@ int run_prolog() noexcept {
     if (!wanted) return 0;
     watchdog.reset(after(slurm_timeout + 2s),
                    this_job() + " starts on a faulty node: Slurm does not respond");
-    auto [report, is_out] = SlurmControl(after(slurm_timeout)).drain(*wanted, response.drain());
+    auto [report, is_out] =
+        SlurmControl(setup, after(slurm_timeout)).drain(*wanted, response.drain());
     if (is_out) report.set_job_id(job.id());
     tell_daemon(daemon, report);
     if (!is_out) return 0;
@@ -191,9 +199,11 @@ int run_epilog() noexcept {
 int run_health_check() noexcept {
   // Slurm kills the program after a minute.
   return guarded("health-check", "the health check is skipped", 55s, [](Watchdog&) {
-    const auto& daemon = this_node();
     const auto began = Clock::now();
-    const SlurmControl slurm(after(53s));
+    const auto run_directory = run_directories().front();
+    const SlurmControl slurm(refresh_slurm_setup(run_directory), began + 53s);
+    const auto& daemon = this_node();
+    const auto asked_at = Clock::now();
     v1::CheckSlurmNodeRequest request;
     for (const auto& id : slurm.own_jobs()) request.add_job_ids(id);
     request.set_gres_count(slurm.own_gres_gpus());
@@ -202,7 +212,7 @@ int run_health_check() noexcept {
       request.set_fresh(true);
       request.set_sustained_load(own_drain(node)->cause() == v1::Fault::GPU_SLOW);
     }
-    request.set_age_seconds(seconds_since(began));
+    request.set_age_seconds(seconds_since(asked_at));
 
     const auto response = daemon.call<v1::CheckSlurmNodeResponse>(request, began + 45s);
     tell_daemon(daemon, drain_or_resume(slurm, node, response));

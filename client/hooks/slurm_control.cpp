@@ -18,14 +18,19 @@ v1::RecordDrainRequest report_on(const NodeState& node, v1::RecordDrainRequest::
   return report;
 }
 
-SlurmControl::SlurmControl(Deadline deadline)
-    : node_(environment_variable("SLURMD_NODENAME")), deadline_(deadline) {
+SlurmControl::SlurmControl(internal::SlurmSetup setup, Deadline deadline)
+    : setup_(std::move(setup)),
+      node_(environment_variable("SLURMD_NODENAME")),
+      deadline_(deadline) {
+  if (node_.empty()) node_ = setup_.node_name();
   if (node_.empty()) node_ = short_host_name();
 }
 
 std::string SlurmControl::run(std::vector<std::string> arguments) const {
-  // Slurm gives its hooks no PATH. A site's script can set one.
-  return ask_slurm(std::move(arguments), deadline_, "/usr/local/bin:/usr/bin:/opt/slurm/bin");
+  const bool is_named = !environment_variable("SLURM_CONF").empty();
+  return ask_slurm(std::move(arguments), deadline_,
+                   fmt::format("{}:{}", setup_.search_path(), hook_path),
+                   is_named ? "" : setup_.conf_file());
 }
 
 std::vector<NodeState> SlurmControl::cluster() const {

@@ -6,6 +6,7 @@
 
 #include "client/hooks/drain_plan.h"
 #include "common/process.h"
+#include "preheat/internal/slurm_setup.pb.h"
 
 namespace preheat::client {
 
@@ -17,7 +18,7 @@ namespace preheat::client {
 class SlurmControl {
  public:
   /// The node's name is Slurm's, from the hook's environment.
-  explicit SlurmControl(Deadline deadline);
+  SlurmControl(internal::SlurmSetup setup, Deadline deadline);
 
   [[nodiscard]] NodeState own_state() const;
   [[nodiscard]] unsigned own_gres_gpus() const;
@@ -39,6 +40,7 @@ class SlurmControl {
   [[nodiscard]] std::vector<NodeState> cluster() const;
   [[nodiscard]] NodeState find_self(const std::vector<NodeState>& nodes) const;
 
+  internal::SlurmSetup setup_;
   std::string node_;
   Deadline deadline_;
 };

@@ -5,6 +5,7 @@
 
 #include <csignal>
 
+#include "client/hooks/heterogeneous_job.h"
 #include "client/hooks/last_run.h"
 #include "client/launch/fallback_directory.h"
 #include "client/launch/job_variables.h"
@@ -12,6 +13,7 @@
 #include "common/error.h"
 #include "common/feature_switches.h"
 #include "common/run_directory.h"
+#include "common/slurm/run_files.h"
 #include "common/text.h"
 
 namespace preheat::client {
@@ -21,8 +23,8 @@ namespace {
 constexpr std::size_t longest_line = 4000;
 
 fs::path file_of_this_job(const fs::path& run_directory, const char* extension) {
-  const auto id = parse_number<std::uint32_t>(environment_variable("SLURM_JOB_ID"));
-  return id ? jobs_directory(run_directory) / fmt::format("{}{}", *id, extension) : fs::path();
+  const auto id = local_job_id(run_directory, current_environment());
+  return id.empty() ? fs::path() : jobs_directory(run_directory) / (id + extension);
 }
 
 /// Without directories when the daemon has prepared none for this job.
@@ -75,7 +77,14 @@ int run_task_prolog() noexcept {
     // A container may lack the caches' mount.
     const bool is_reachable = access(fs::path(job.notes_file()).parent_path().c_str(), W_OK) == 0;
     const bool succeeded = is_reachable || job.notes_file().empty();
+    if (!succeeded && !is_on(environment, "PREHEAT_DISABLE")) {
+      utimensat(AT_FDCWD, unreachable_marker(run_directory, job.job_id()).c_str(), nullptr,
+                AT_SYMLINK_NOFOLLOW);
+    }
     if (!succeeded) job.Clear();
+    if (const auto components = component_ids(environment); !components.empty()) {
+      use_common_job_directory(job, components.front());
+    }
     auto applied = apply_job_environment(job, environment);
     try {
       if (needs_fallback_directory(job, environment)) fall_back(run_directory, applied.environment);

@@ -1,4 +1,4 @@
-/// The order in which Slurm, and so preheat, numbers a node's GPUs.
+/// The order in which preheat numbers a node's GPUs.
 #pragma once
 
 #include <tuple>

@@ -86,8 +86,9 @@ CacheCounters::CacheCounters(std::span<const internal::Tool> tools)
     add(families_->entries, labels, 0);
     families_->transfers.Add(labels, short_times());
   }
-  for (const char* reason : {"no_storage", "disk_full", "over_limit", "no_inventory",
-                             "keeper_failed", "daemon_away", "disabled", "rollout"}) {
+  for (const char* reason :
+       {"no_storage", "disk_full", "over_limit", "no_inventory", "keeper_failed", "daemon_away",
+        "disabled", "rollout", "unreachable"}) {
     add(families_->unmanaged, {{"reason", reason}}, 0);
   }
   for (auto* family :

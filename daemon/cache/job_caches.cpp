@@ -39,6 +39,7 @@ bool JobCaches::is_within_quota(uid_t uid) const {
 
 void JobCaches::admit(const std::string& id, uid_t uid, Deadline deadline) {
   storage_.require_room();
+  if (is_slurm_job(id)) storage_.require_visible();
   if (!is_within_quota(uid)) {
     internal::AgentRequest request;
     request.mutable_refresh();

@@ -4,6 +4,7 @@
 
 #include <fmt/core.h>
 
+#include "common/slurm/private_directories.h"
 #include "common/text.h"
 
 namespace preheat::daemon::cache {
@@ -83,6 +84,10 @@ std::string why_unsuitable(const fs::path& directory, const PlacementInputs& inp
   const bool stays =
       directory == config.local_dir || (directory == inputs.previous && inputs.previous_in_use);
   if (stays) return "";
+  for (const auto& path : {directory, fs::path(probe.real_directory())}) {
+    reason = why_hidden_from_jobs(inputs.hidden, path);
+    if (!reason.empty()) return "hidden from jobs: " + reason;
+  }
   const auto reserve = limits_for(candidate.kind(), probe.capacity_bytes(), config).reserve_bytes;
   if (probe.free().bytes() < reserve) {
     return fmt::format("nearly full: less than {} is free", format_bytes(reserve));

@@ -9,6 +9,7 @@
 #include "daemon/cache/mounts.h"
 #include "daemon/config/config.h"
 #include "preheat/internal/probe.pb.h"
+#include "preheat/internal/slurm_setup.pb.h"
 
 namespace preheat::daemon::cache {
 
@@ -23,6 +24,8 @@ struct PlacementInputs {
   fs::path previous;
   /// Jobs are using `previous`, so it stays even when it is nearly full.
   bool previous_in_use = false;
+  /// Slurm's jobs do not see what is in these.
+  internal::PrivateDirectories hidden;
 };
 
 /// Every candidate with its reason, best first. At most one is chosen.

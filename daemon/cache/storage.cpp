@@ -6,6 +6,8 @@
 #include <algorithm>
 
 #include "common/run_directory.h"
+#include "common/slurm/private_directories.h"
+#include "common/slurm/run_files.h"
 #include "common/text.h"
 #include "daemon/base/children.h"
 #include "daemon/base/free_space.h"
@@ -83,7 +85,8 @@ void Storage::place() {
           },
       .as_root = geteuid() == 0,
       .previous = previous,
-      .previous_in_use = !in_use.empty()};
+      .previous_in_use = !in_use.empty(),
+      .hidden = private_directories()};
   Placement placement{.candidates = choose_storage(inputs, cache)};
   next_placing_ = after(placing_pause_);
   if (!placement.candidates.empty() && placement.candidates.front().chosen()) {
@@ -97,6 +100,8 @@ void Storage::place() {
              in_use.string());
       }
       make_root(placement);
+      std::error_code error;
+      placement.real_root = fs::canonical(placement.root, error);
     } catch (const DirectoryTaken&) {
       throw;
     } catch (const Error& error) {
@@ -114,6 +119,28 @@ void Storage::place() {
     state_.save_value(previous_choice, chosen.directory());
   }
   *placement_.lock() = std::move(placement);
+}
+
+internal::PrivateDirectories Storage::private_directories() const {
+  const auto setup = read_slurm_setup(config_.run_dir);
+  return setup ? setup->private_directories() : internal::PrivateDirectories();
+}
+
+std::string Storage::why_hidden(const internal::PrivateDirectories& directories) const {
+  const auto placement = placement_.lock();
+  auto reason = why_hidden_from_jobs(directories, placement->root);
+  return reason.empty() ? why_hidden_from_jobs(directories, placement->real_root) : reason;
+}
+
+void Storage::leave_hidden_storage() {
+  if (!config_.cache.local_dir.empty()) return;
+  const auto reason = why_hidden(private_directories());
+  // A job that is admitted after this look gets no directory, or makes place() stay.
+  if (reason.empty() || !root_in_use().empty()) return;
+  log_info("the caches need another place: {}", reason);
+  *placement_.lock() = {};
+  placing_pause_ = 1s;
+  next_placing_ = Deadline::min();
 }
 
 void Storage::make_root(Placement& placement) const {
@@ -144,6 +171,7 @@ void Storage::guard_link() {
 }
 
 void Storage::maintain() {
+  leave_hidden_storage();
   if (Clock::now() >= next_placing_) place();
   guard_link();
   const auto reason = unmanaged_reason();
@@ -228,9 +256,17 @@ void Storage::require_room() const {
   }
 }
 
+void Storage::require_visible() const {
+  const auto directories = private_directories();
+  auto reason = why_hidden_from_jobs(directories, config_.run_dir);
+  if (reason.empty()) reason = why_hidden(directories);
+  if (!reason.empty()) throw Unmanaged("unreachable", "the caches are hidden: " + reason);
+}
+
 std::string Storage::unmanaged_reason() const {
   try {
     require_room();
+    require_visible();
     return "";
   } catch (const Unmanaged& unmanaged) {
     return printable(unmanaged.what());

@@ -37,8 +37,8 @@ class Storage {
   /// Chooses the storage, if none has been. Takes a moment for each candidate. While jobs use the
   /// link, it is the storage that the link leads to, or none.
   void place();
-  /// Looks for storage while there is none, repairs the link to it, and logs when it or the run
-  /// directory fills up or has room again. For one thread, about once a second.
+  /// Looks for storage while there is none or Slurm hides it, repairs the link to it, and logs when
+  /// it or the run directory fills up or has room again. For one thread, about once a second.
   void maintain();
   /// Slurm's jobs get nothing while the run directory is full.
   [[nodiscard]] std::optional<std::string> run_directory_problem() const;
@@ -59,7 +59,9 @@ class Storage {
 
   /// Throws Unmanaged when there is no storage, or less free space than the reserve.
   void require_room() const;
-  /// What require_room() would say. Empty when there is room.
+  /// Throws Unmanaged when Slurm hides the storage from its jobs.
+  void require_visible() const;
+  /// What those two would say. Empty when jobs get their caches.
   [[nodiscard]] std::string unmanaged_reason() const;
   /// What all caches together may hold. It shrinks when others fill the disk.
   [[nodiscard]] v1::Footprint limit(const v1::Footprint& used) const;
@@ -73,12 +75,19 @@ class Storage {
   struct Placement {
     std::vector<v1::StorageCandidate> candidates;
     fs::path root;
+    /// Without symbolic links.
+    fs::path real_root;
     StorageLimits limits;
     Descriptor lock;
   };
 
   /// Where the link leads, if a job follows it; else empty.
   [[nodiscard]] fs::path root_in_use() const;
+  [[nodiscard]] internal::PrivateDirectories private_directories() const;
+  /// Empty unless the storage is in one of them.
+  [[nodiscard]] std::string why_hidden(const internal::PrivateDirectories& directories) const;
+  /// Gives up storage that Slurm hides, unless the site has named it or a job uses it.
+  void leave_hidden_storage();
   void make_root(Placement& placement) const;
   void guard_link();
 

@@ -23,7 +23,7 @@ struct CheckConfig {
   /// For so long after a boot, services and links may still be starting.
   std::chrono::milliseconds boot_grace = std::chrono::minutes(5);
   std::uint32_t expected_gpus = 0;
-  /// The GPUs that Slurm's indices refer to, when its GRES leaves GPUs out.
+  /// The GPUs that Slurm's indices refer to, in place of those that slurmd lists.
   std::vector<std::string> gres_gpus;
   /// How far below its siblings or its baseline a GPU's steadiest figures may be.
   double tolerance = 0.1;

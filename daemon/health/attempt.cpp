@@ -168,7 +168,7 @@ class Measurer {
   /// Ends the attempt if it was preempted, cancelled, stalled or timed out.
   bool gives_up(Clock::duration silence) {
     if (const auto job = yielded_to()) {
-      end(End::busy, fmt::format("job {} was allocated it during the check", *job));
+      end(End::busy, fmt::format("{} was allocated it during the check", *job));
     } else if (plan_.cancelled()) {
       end(End::failed, "the check was cancelled");
     } else if (const auto limit = stall_timeout(); limit && silence >= *limit) {

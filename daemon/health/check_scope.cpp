@@ -4,6 +4,8 @@
 
 #include "common/error.h"
 #include "common/messages.h"
+#include "common/slurm/run_files.h"
+#include "common/text.h"
 #include "daemon/base/children.h"
 #include "daemon/health/gpu_selection.h"
 
@@ -26,12 +28,20 @@ std::string inventory_failure(const NodeInventory& inventory, const Config& conf
 }
 
 /// A daemon that was started inside a job has only that job's GPUs.
-std::vector<std::string> own_gpu_names() {
+std::vector<std::string> own_gpu_names(std::vector<v1::Gpu> gpus) {
   v1::GpuAssignment own;
   for (const auto& [name, value] : child_environment()) {
     if (name.ends_with("_VISIBLE_DEVICES") && !value.empty()) own.set_visible_devices(value);
   }
-  return gpu_names(own);
+  // CUDA's indices follow the bus, and not the device files.
+  std::ranges::stable_sort(gpus, {}, &v1::Gpu::pci_address);
+  std::erase_if(gpus, [](const v1::Gpu& gpu) { return gpu.vendor() != v1::NVIDIA; });
+  auto names = gpu_names(own);
+  for (auto& name : names) {
+    const auto index = parse_number<std::size_t>(name);
+    if (index && *index < gpus.size()) name = gpus[*index].uuid();
+  }
+  return names;
 }
 
 }  // namespace
@@ -41,16 +51,17 @@ CheckScope scope_of(const CheckOrder& order, const NodeInventory& inventory,
   if (const auto failure = inventory_failure(inventory, config); !failure.empty()) {
     return {.findings = {could_not_check("GPUs", failure)}};
   }
-  CheckScope scope{.gpu_list = list_gpus({inventory.gpus, inventory.unlisted, std::move(known_gpus),
-                                          order.gpus.gres_count()},
-                                         config.check)};
+  CheckScope scope{.gpu_list =
+                       list_gpus({inventory.gpus, inventory.unlisted, std::move(known_gpus),
+                                  order.gpus.gres_count(), read_slurm_setup(config.run_dir)},
+                                 config.check)};
   auto& list = *scope.gpu_list;
   for (auto& finding : list.missing) *finding.mutable_found_at() = timestamp_now();
   scope.findings = list.missing;
 
   auto names = gpu_names(order.gpus);
   const bool is_named_by_operator = order.job_id.empty() && !names.empty();
-  if (names.empty()) names = own_gpu_names();
+  if (names.empty()) names = own_gpu_names(inventory.gpus);
   try {
     const auto naming = order.job_id.empty() ? Naming::operator_given : Naming::slurm;
     scope.devices = names.empty() ? list.gpus : select_gpus(names, naming, list, config.check);

@@ -4,6 +4,7 @@
 #include <map>
 #include <optional>
 #include <set>
+#include <utility>
 
 #include <fmt/core.h>
 
@@ -82,6 +83,28 @@ std::optional<v1::Finding> shortage(const GpuFacts& facts, std::size_t known,
   return finding;
 }
 
+/// Empty when slurmd has told its order, or there is no slurmd and each of Slurm's ways to sort the
+/// GPUs gives ours.
+std::string why_order_is_unknown(const GpuFacts& facts, const std::vector<Device>& gpus) {
+  if (!facts.slurm) {
+    const auto bus_order = [](const Device& device) {
+      return std::pair(device.gpu.vendor(), device.gpu.pci_address());
+    };
+    return std::ranges::is_sorted(gpus, {}, bus_order)
+               ? ""
+               : "the device files are not in PCI order, and no hook has asked slurmd yet";
+  }
+  if (!facts.slurm->has_gres_order()) return "no hook has asked slurmd yet";
+  const auto& order = facts.slurm->gres_order();
+  // slurmd -G does not detect a GPU that has gone since the running slurmd numbered it.
+  if (order.problem().empty() && facts.gres_count > 0 &&
+      std::cmp_not_equal(order.gpus_size(), facts.gres_count)) {
+    return fmt::format("slurmd -G lists {}, and Slurm's GRES has {}",
+                       counted(order.gpus().size(), "GPU"), facts.gres_count);
+  }
+  return order.problem();
+}
+
 }  // namespace
 
 GpuList list_gpus(const GpuFacts& facts, const CheckConfig& config) {
@@ -101,6 +124,11 @@ GpuList list_gpus(const GpuFacts& facts, const CheckConfig& config) {
     list.index_problem =
         fmt::format("GRES has {} of the {} GPUs; list them in gres_gpus under [check]",
                     facts.gres_count, list.gpus.size());
+  }
+  list.order_problem = why_order_is_unknown(facts, list.gpus);
+  if (facts.slurm && list.order_problem.empty()) {
+    list.gres_order = facts.slurm->gres_order();
+    list.index_problem.clear();
   }
   return list;
 }

@@ -1,5 +1,6 @@
 #include "daemon/health/gpu_selection.h"
 
+#include <algorithm>
 #include <set>
 
 #include "common/error.h"
@@ -10,6 +11,16 @@ namespace {
 
 bool has_uuids(std::string_view list) {
   return list.find("GPU-") != std::string_view::npos || list.find("MIG-") != std::string_view::npos;
+}
+
+/// Slurm takes the number at the end of any file's name for the device's. That is believed only for
+/// a site's own device nodes, since the names in /dev belong to other drivers.
+bool is_file_of(const v1::Gpu& gpu, const std::string& file) {
+  if (file.starts_with("/dev/")) return file == gpu.device_file();
+  const auto number_in = [](std::string_view name) {
+    return parse_number<unsigned>(name.substr(name.find_last_not_of("0123456789") + 1));
+  };
+  return number_in(file) && number_in(file) == number_in(gpu.device_file());
 }
 
 class Selection {
@@ -27,6 +38,10 @@ class Selection {
   }
 
   [[nodiscard]] std::vector<Device> devices() const {
+    // The order does not matter to a job that has every GPU.
+    if (relies_on_order_ && !list_.order_problem.empty() && indices_.size() < list_.gpus.size()) {
+      fail(Fault::bad_input, "cannot tell Slurm's order of the GPUs: {}", list_.order_problem);
+    }
     std::vector<Device> devices;
     devices.reserve(indices_.size());
     for (const auto index : indices_) devices.push_back(list_.gpus[index]);
@@ -35,8 +50,10 @@ class Selection {
 
  private:
   void add_index(std::size_t index) {
-    const bool is_mapped = naming_ == Naming::slurm && !gres_gpus_.empty();
-    if (naming_ == Naming::slurm && !is_mapped && !list_.index_problem.empty()) {
+    const bool is_slurms = naming_ != Naming::operator_given;
+    const bool is_mapped = is_slurms && !gres_gpus_.empty();
+    if (is_slurms && !is_mapped && list_.gres_order) return add_from(*list_.gres_order, index);
+    if (is_slurms && !is_mapped && !list_.index_problem.empty()) {
       fail(Fault::bad_input, "cannot tell which is Slurm's GPU {}: {}", index, list_.index_problem);
     }
     const auto count = is_mapped ? gres_gpus_.size() : list_.gpus.size();
@@ -45,7 +62,36 @@ class Selection {
            is_mapped ? "gres_gpus under [check]" : "this node", counted(count, "GPU"));
     }
     if (is_mapped) return add_named(gres_gpus_[index]);
+    relies_on_order_ = is_slurms;
     indices_.insert(index);
+  }
+
+  void add_from(const internal::GresOrder& order, std::size_t gres_index) {
+    if (gres_index >= static_cast<std::size_t>(order.gpus_size())) {
+      fail(Fault::bad_input, "there is no GPU {}; slurmd -G lists {}", gres_index,
+           counted(order.gpus().size(), "GPU"));
+    }
+    const auto& files = order.gpus(static_cast<int>(gres_index)).device_files();
+    std::set<std::size_t> found;
+    // After a reboot, another GPU may have the file of one that is missing.
+    for (const bool is_present : {true, false}) {
+      for (std::size_t index = 0; index < list_.gpus.size(); ++index) {
+        const auto& device = list_.gpus[index];
+        const auto is_its_file = [&](const auto& file) { return is_file_of(device.gpu, file); };
+        if (device.is_present == is_present && std::ranges::any_of(files, is_its_file)) {
+          found.insert(index);
+        }
+      }
+      if (!found.empty()) break;
+    }
+    if (found.empty() || (found.size() > 1 && naming_ == Naming::slurm)) {
+      fail(Fault::bad_input,
+           "cannot tell which is Slurm's GPU {}: {} is the file of {} GPU here; list them in "
+           "gres_gpus under [check]",
+           gres_index, join(std::vector(files.begin(), files.end()), ","),
+           found.empty() ? "no" : "more than one");
+    }
+    indices_.merge(found);
   }
 
   void add_named(const std::string& name) {
@@ -74,6 +120,7 @@ class Selection {
   const GpuList& list_;
   const std::vector<std::string>& gres_gpus_;
   std::set<std::size_t> indices_;
+  bool relies_on_order_ = false;
 };
 
 }  // namespace

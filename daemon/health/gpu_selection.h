@@ -13,7 +13,12 @@ namespace preheat::daemon::health {
 [[nodiscard]] std::vector<std::string> gpu_names(const v1::GpuAssignment& assignment);
 
 /// Who wrote the names. Slurm's indices count its GRES; an operator's are those in the findings.
-enum class Naming { slurm, operator_given };
+enum class Naming {
+  slurm,
+  /// For all of Slurm's jobs together. The index of a MIG slice then selects its GPU's slices.
+  slurm_node,
+  operator_given,
+};
 
 /// Accepts indices, ranges, UUIDs or unique prefixes of them, and device files. Returns each GPU
 /// once. Throws Fault::bad_input rather than guess, because a guess could be another job's GPU.

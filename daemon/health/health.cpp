@@ -1,11 +1,13 @@
 #include "daemon/health/health.h"
 
 #include <algorithm>
+#include <array>
 #include <set>
 
 #include "common/error.h"
 #include "common/messages.h"
 #include "common/run_directory.h"
+#include "common/slurm/run_files.h"
 #include "daemon/base/log.h"
 #include "daemon/health/check_scope.h"
 #include "daemon/health/gpu_selection.h"
@@ -34,9 +36,39 @@ Health::Health(const Config& config, State& state, InventoryMonitor& inventory, 
       sources_(config, state),
       listener_(config, inventory, occupancy_, records_, sources_, [this] { save_news(); }) {}
 
-GpuList Health::gpu_list(const NodeInventory& inventory, std::uint32_t gres_count) const {
-  return list_gpus({inventory.gpus, inventory.unlisted, records_.lock()->known_gpus(), gres_count},
+GpuList Health::gpu_list(const NodeInventory& inventory) const {
+  return list_gpus({inventory.gpus, inventory.unlisted, records_.lock()->known_gpus()},
                    config_.check);
+}
+
+GpuList Health::slurm_gpu_list(std::uint32_t gres_count) const {
+  const auto inventory = inventory_.current();
+  if (gres_count == 0) gres_count = records_.lock()->stored().gres_count();
+  auto known = records_.lock()->known_gpus();
+  return list_gpus({inventory.gpus, inventory.unlisted, std::move(known), gres_count,
+                    read_slurm_setup(config_.run_dir)},
+                   config_.check);
+}
+
+std::optional<std::string> Health::gres_problem() const {
+  const auto setup = read_slurm_setup(config_.run_dir);
+  if (!setup || !setup->has_gres_order() || !config_.check.gres_gpus.empty()) return std::nullopt;
+  const auto list = slurm_gpu_list();
+  if (list.gpus.size() < 2 || !list.missing.empty()) return std::nullopt;
+  if (!list.gres_order) {
+    return fmt::format(
+        "Slurm's order of the GPUs is not known, so some go unchecked: {}; correct that, or list "
+        "them in gres_gpus under [check]",
+        list.order_problem);
+  }
+  if (list.gres_order->gpus().empty()) return std::nullopt;
+  try {
+    const std::array all{fmt::format("0-{}", list.gres_order->gpus_size() - 1)};
+    static_cast<void>(select_gpus(all, Naming::slurm_node, list, config_.check));
+  } catch (const Error& error) {
+    return fmt::format("Slurm's GPUs go unchecked: {}", error.what());
+  }
+  return std::nullopt;
 }
 
 std::pair<MeasuredDevices, std::vector<v1::Finding>> Health::examine(const CheckOrder& order,
@@ -44,7 +76,7 @@ std::pair<MeasuredDevices, std::vector<v1::Finding>> Health::examine(const Check
                                                                      Deadline deadline) {
   const auto& devices = scope.devices;
   // When the driver hangs, the GPUs cannot be listed, and the kernel's log is all that tells why.
-  const auto all = scope.gpu_list ? scope.gpu_list->gpus : gpu_list(inventory_.current(), 0).gpus;
+  const auto all = scope.gpu_list ? scope.gpu_list->gpus : gpu_list(inventory_.current()).gpus;
   SourceScope asked{.order = order, .devices = scope.gpu_list ? devices : all, .all = all};
   // The sources come first, because a new error ends the reuse of a pass. A prolog that has passes
   // to reuse starts no process, unless one may have appeared on its GPUs.
@@ -81,6 +113,7 @@ std::vector<v1::Finding> Health::gather_findings(CheckOrder order, Deadline dead
   auto scope = scope_by(inventory_.current());
   if (!scope.findings.empty()) scope = scope_by(inventory_.fresh(a_quarter_of_the_time()));
   if (!scope.usage_error.empty()) fail(Fault::bad_input, "{}", scope.usage_error);
+  if (order.job_id.empty()) slurm_allocations_.refresh(after((deadline - Clock::now()) / 2));
 
   auto [measured, from_sources] = examine(order, scope, deadline);
   auto findings = std::move(measured.findings);
@@ -164,7 +197,7 @@ void Health::save_news() {
 }
 
 std::vector<Device> Health::find_gpus(const std::set<std::string>& uuids) const {
-  auto gpus = gpu_list(inventory_.current(), 0).gpus;
+  auto gpus = gpu_list(inventory_.current()).gpus;
   std::erase_if(gpus, [&](const Device& device) { return !uuids.contains(device.key()); });
   return gpus;
 }
@@ -184,7 +217,7 @@ void Health::allocate(const std::string& job_id, const v1::GpuAssignment& gpus) 
   const auto names = gpu_names(gpus);
   std::optional<std::set<std::string>> uuids(std::in_place);
   try {
-    const auto list = gpu_list(inventory_.current(), gpus.gres_count());
+    const auto list = slurm_gpu_list(gpus.gres_count());
     for (const auto& device : select_gpus(names, Naming::slurm, list, config_.check)) {
       uuids->insert(device.key());
     }
@@ -195,12 +228,13 @@ void Health::allocate(const std::string& job_id, const v1::GpuAssignment& gpus) 
 }
 
 std::unique_ptr<Occupancy::Lease> Health::lease_for_benchmark(v1::Backend backend) {
+  if (backend != v1::CPU) slurm_allocations_.refresh(after(config_.check.timeout));
   return occupancy_.lease_for_benchmark(backend != v1::CPU, after(config_.check.timeout));
 }
 
 unsigned Health::expected_gpus() const {
   const auto inventory = inventory_.current();
-  const auto listed = static_cast<unsigned>(gpu_list(inventory, 0).gpus.size());
+  const auto listed = static_cast<unsigned>(gpu_list(inventory).gpus.size());
   return std::max({listed, inventory.unlisted.silent(), config_.check.expected_gpus});
 }
 
@@ -208,7 +242,7 @@ std::vector<std::string> Health::reset_baseline(const std::string& gpus) {
   v1::GpuAssignment assignment;
   assignment.set_gres_indices(gpus);
   const auto names = gpu_names(assignment);
-  const auto list = gpu_list(inventory_.fresh(after(config_.check.timeout / 4)), 0);
+  const auto list = gpu_list(inventory_.fresh(after(config_.check.timeout / 4)));
   auto devices =
       names.empty() ? list.gpus : select_gpus(names, Naming::operator_given, list, config_.check);
   if (devices.empty()) devices.push_back(cpu_device({}));

@@ -14,6 +14,7 @@
 #include "daemon/health/measurement.h"
 #include "daemon/health/occupancy.h"
 #include "daemon/health/records.h"
+#include "daemon/health/slurm_allocations.h"
 #include "daemon/inventory/monitor.h"
 #include "daemon/state/state.h"
 
@@ -54,6 +55,10 @@ class Health {
   /// Throws Fault::busy, naming the job, when one holds a GPU that the benchmark might use.
   [[nodiscard]] std::unique_ptr<Occupancy::Lease> lease_for_benchmark(v1::Backend backend);
 
+  /// Why prologs cannot check the GPUs of a job that has only some. Nothing when they can, or when
+  /// slurmd has not been asked.
+  [[nodiscard]] std::optional<std::string> gres_problem() const;
+
   /// How many GPUs the node should have, missing ones included.
   [[nodiscard]] unsigned expected_gpus() const;
 
@@ -66,7 +71,9 @@ class Health {
   void collect(Scrape& scrape) const;
 
  private:
-  [[nodiscard]] GpuList gpu_list(const NodeInventory& inventory, std::uint32_t gres_count) const;
+  [[nodiscard]] GpuList gpu_list(const NodeInventory& inventory) const;
+  /// With what is needed to resolve Slurm's indices.
+  [[nodiscard]] GpuList slurm_gpu_list(std::uint32_t gres_count = 0) const;
   [[nodiscard]] std::vector<v1::Finding> gather_findings(CheckOrder order, Deadline deadline);
   /// What was measured, and what the sources found.
   [[nodiscard]] std::pair<MeasuredDevices, std::vector<v1::Finding>> examine(
@@ -85,7 +92,8 @@ class Health {
   HealthMetrics metrics_;
   /// Keeps an older copy of the records from being stored over a newer one.
   std::mutex saving_;
-  /// Last, since its threads use the rest.
+  /// Last, since their threads use the rest.
+  SlurmAllocations slurm_allocations_{config_, occupancy_, [this] { return slurm_gpu_list(); }};
   Listener listener_;
 };
 

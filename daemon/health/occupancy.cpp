@@ -29,7 +29,7 @@ bool Occupancy::conflicts(const Use& use, const std::string& job_id, const GpuSe
 void Occupancy::allocate(const std::string& job_id, const GpuSet& gpus) {
   const std::scoped_lock lock(mutex_);
   for (auto& use : uses_) {
-    if (conflicts(use, job_id, gpus)) use.yielded_to = job_id;
+    if (conflicts(use, job_id, gpus)) use.yielded_to = "job " + job_id;
   }
   has_had_jobs_ = true;
   unknown_jobs_.erase(job_id);
@@ -39,6 +39,26 @@ void Occupancy::allocate(const std::string& job_id, const GpuSet& gpus) {
     job.gpus = gpus;
   });
   changed_.notify_all();
+}
+
+bool Occupancy::is_allocated(const Use& use) const {
+  if (!use.is_gpu_outside_jobs()) return false;
+  return !allocated_.doubt.empty() ||
+         (use.device.empty() ? !allocated_.gpus.empty() : allocated_.gpus.contains(use.device));
+}
+
+void Occupancy::set_allocated(Allocated allocated, bool stops_users) {
+  const std::scoped_lock lock(mutex_);
+  allocated_ = std::move(allocated);
+  for (auto& use : uses_) {
+    if (stops_users && !use.yielded_to && is_allocated(use)) use.yielded_to = "a job";
+  }
+  changed_.notify_all();
+}
+
+bool Occupancy::uses_gpus_outside_jobs() const {
+  const std::scoped_lock lock(mutex_);
+  return std::ranges::any_of(uses_, &Use::is_gpu_outside_jobs);
 }
 
 bool Occupancy::is_unused_since(const std::string& device, const std::string& job_id,
@@ -75,6 +95,19 @@ bool Occupancy::has_had_jobs() const {
   return has_had_jobs_;
 }
 
+void Occupancy::require_unallocated(const Use& wanted) const {
+  for (const auto& [job_id, gpus] : jobs_.allocations()) {
+    if (!conflicts(wanted, job_id, gpus)) continue;
+    if (wanted.is_benchmark) fail(Fault::busy, "job {} holds GPUs of this node", job_id);
+    fail(Fault::busy, "job {} {} it", job_id, gpus ? "holds" : "may hold");
+  }
+  if (is_allocated(wanted)) {
+    const auto* what = wanted.is_benchmark ? "GPUs of this node" : "it";
+    if (allocated_.doubt.empty()) fail(Fault::busy, "Slurm has allocated {} to a job", what);
+    fail(Fault::busy, "Slurm may have allocated {}: {}", what, allocated_.doubt);
+  }
+}
+
 std::unique_ptr<Occupancy::Lease> Occupancy::lease(Use wanted, Deadline deadline) {
   const bool is_for_job = !wanted.job_id.empty();
   const auto is_in_the_way = [&](const Use& use) {
@@ -84,11 +117,7 @@ std::unique_ptr<Occupancy::Lease> Occupancy::lease(Use wanted, Deadline deadline
   };
   std::unique_lock lock(mutex_);
   for (;; changed_.wait_until(lock, deadline)) {
-    for (const auto& [job_id, gpus] : jobs_.allocations()) {
-      if (!conflicts(wanted, job_id, gpus)) continue;
-      if (wanted.is_benchmark) fail(Fault::busy, "job {} holds GPUs of this node", job_id);
-      fail(Fault::busy, "job {} {} it", job_id, gpus ? "holds" : "may hold");
-    }
+    require_unallocated(wanted);
     const auto other = std::ranges::find_if(uses_, is_in_the_way);
     if (other == uses_.end()) break;
     const bool will_last = other->is_benchmark && !other->yielded_to;

@@ -30,7 +30,7 @@ class Occupancy {
     Lease& operator=(const Lease&) = delete;
     ~Lease();
 
-    /// The job for which the holder must now stop at once.
+    /// The job for which the holder must now stop at once: "job 7", or "a job".
     [[nodiscard]] std::optional<std::string> yielded_to() const;
 
    private:
@@ -42,6 +42,17 @@ class Occupancy {
 
   /// Notes the job's GPUs in the job table, and tells whatever is using one of them to stop.
   void allocate(const std::string& job_id, const GpuSet& gpus);
+
+  /// What Slurm's controller says, whether or not a prolog has run.
+  struct Allocated {
+    std::set<std::string> gpus;
+    /// Why any GPU may be allocated. Empty when `gpus` is complete.
+    std::string doubt;
+  };
+  /// From now on only the prologs' checks get these GPUs. `stops_users` also ends other leases.
+  void set_allocated(Allocated allocated, bool stops_users);
+  /// Whether a benchmark, or a check that is not a prolog's, is using a GPU.
+  [[nodiscard]] bool uses_gpus_outside_jobs() const;
 
   /// Waits for another check of the device, and for whatever is yielding it. Throws Fault::busy,
   /// naming the user, for another job's device, during a benchmark, and at the deadline.
@@ -72,10 +83,15 @@ class Occupancy {
     std::string device;
     std::string job_id;
     std::optional<std::string> yielded_to;
+
+    [[nodiscard]] bool is_gpu_outside_jobs() const { return job_id.empty() && device != cpu; }
   };
 
   [[nodiscard]] static bool conflicts(const Use& use, const std::string& job_id,
                                       const GpuSet& gpus);
+  [[nodiscard]] bool is_allocated(const Use& use) const;
+  /// Throws Fault::busy when another job has the device, or may have it.
+  void require_unallocated(const Use& wanted) const;
   [[nodiscard]] std::unique_ptr<Lease> lease(Use wanted, Deadline deadline);
 
   JobTable& jobs_;
@@ -84,6 +100,7 @@ class Occupancy {
   std::list<Use> uses_;
   /// When a lease last ended or a job last began, by device. The empty name stands for any GPU.
   std::map<std::string, Clock::time_point> last_used_;
+  Allocated allocated_;
   std::set<std::string> unknown_jobs_;
   Clock::time_point last_late_job_;
   bool has_had_jobs_ = false;

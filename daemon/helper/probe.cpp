@@ -13,6 +13,10 @@
 #include "common/inventory/nvidia.h"
 #include "common/run_directory.h"
 #include "common/scratch_directory.h"
+#include "common/slurm/commands.h"
+#include "common/slurm/gres.h"
+#include "common/slurm/run_files.h"
+#include "common/slurm/slurmd.h"
 #include "common/text.h"
 #include "common/units.h"
 #include "common/users.h"
@@ -127,6 +131,49 @@ internal::AccountIds look_up_account(const std::string& name_or_uid) {
   return account;
 }
 
+std::string ask_controller(const internal::SlurmSetup& setup, Deadline deadline) {
+  const auto ask = [&](std::vector<std::string> arguments) {
+    return ask_slurm(std::move(arguments), deadline, setup.search_path(), setup.conf_file());
+  };
+  const auto& node = setup.node_name();
+  auto used =
+      ask({"sinfo", "--all", "--noheader", "--Node", "--nodes=" + node, "--Format=GresUsed:0"});
+  used = used.substr(0, used.find('\n'));
+  if (parse_gres_used(used)) return used;
+  // Without Type or Cores in gres.conf, the node has only a count, and its jobs have the indices.
+  const auto ids = ask({"squeue", "--all", "--noheader", "--nodelist=" + node, "--format=%A",
+                        "--states=CONFIGURING,RUNNING,SUSPENDED,STOPPED"});
+  std::vector<std::string> of_jobs;
+  for (const auto id : split(ids, " \n")) {
+    const auto gres =
+        parse_job_gres(ask({"scontrol", "--details", "show", "job", std::string(id)}), node);
+    if (!gres) return used;
+    of_jobs.push_back(*gres);
+  }
+  const auto all = join(of_jobs, ",");
+  const auto indices = parse_gres_used(all);
+  return indices && !indices->empty() ? all : used;
+}
+
+std::string read_gres_used(const internal::ProbeRequest::Slurm& request) {
+  auto setup = read_slurm_setup(request.run_dir());
+  if (!setup) {  // No hook has run yet.
+    const auto slurmd = find_running_slurmd();
+    if (!slurmd) return "";
+    const auto command = read_command(*slurmd);
+    setup.emplace().set_conf_file(command.conf_file());
+    setup->set_node_name(command.option("-N").value_or(short_host_name()));
+    setup->set_search_path(command.search_path());
+  }
+  try {
+    const auto used = ask_controller(*setup, after(Seconds(request.timeout_seconds())));
+    return printable(used, used.size());
+  } catch (const Error& error) {
+    if (!find_running_slurmd()) return "";  // Then no job can start here.
+    fail(Fault::unavailable, "{}; to go on without its controller, stop slurmd", error.what());
+  }
+}
+
 internal::ProbeResponse respond_to(const internal::ProbeRequest& request) {
   using Request = internal::ProbeRequest;
   internal::ProbeResponse response;
@@ -143,7 +190,7 @@ internal::ProbeResponse respond_to(const internal::ProbeRequest& request) {
       }
       break;
     case Request::kReading: *response.mutable_reading() = read_node(request.reading()); break;
-    case Request::kSlurm:
+    case Request::kSlurm: response.set_gres_used(read_gres_used(request.slurm())); break;
     case Request::QUESTION_NOT_SET:
       fail(Fault::bad_input, "preheat-helper does not know this question; restart preheatd");
   }

@@ -57,14 +57,16 @@ v1::JobEnvironment JobHooks::give_caches(const NewJob& job, Deadline deadline) {
 }
 
 v1::JobEnvironment JobHooks::refuse_caches(const std::string& id, const cache::Unmanaged& reason) {
-  counters_.count_unmanaged_job(reason.label());
   v1::JobEnvironment environment;
   environment.set_job_id(id);
   environment.set_unmanaged_reason(printable(reason.what()));
   environment.set_unmanaged_on_all_nodes(std::string_view(reason.label()) == "rollout");
+  bool is_news = false;
   jobs_.update(id, [&](JobRow& row) {
+    is_news = row.record.job().unmanaged_reason().empty();
     row.record.mutable_job()->set_unmanaged_reason(environment.unmanaged_reason());
   });
+  if (is_news) counters_.count_unmanaged_job(reason.label());
   return environment;
 }
 

@@ -36,6 +36,7 @@ class JobHooks {
   /// Returns before the deadline. Trouble with the caches makes the job unmanaged.
   [[nodiscard]] v1::JobEnvironment give_caches(const NewJob& job,
                                                Deadline deadline = Deadline::max());
+  /// Also for a job that is running. Each job is counted once.
   v1::JobEnvironment refuse_caches(const std::string& id, const cache::Unmanaged& reason);
   /// Stores the job as running, with the verdict on its GPUs if there is one.
   void let_run(const std::string& id, const v1::Verdict& verdict = {});

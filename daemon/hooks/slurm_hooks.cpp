@@ -1,10 +1,16 @@
 #include "daemon/hooks/slurm_hooks.h"
 
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <array>
 #include <future>
 
 #include "common/checks/requeue.h"
 #include "common/messages.h"
 #include "common/run_directory.h"
+#include "common/slurm/run_files.h"
 #include "common/text.h"
 #include "daemon/base/log.h"
 #include "daemon/health/gpu_selection.h"
@@ -29,6 +35,17 @@ NewJob new_job(const v1::SlurmJob& job) {
           .gid = job.gid(),
           .nodes = job.nodes(),
           .gpu_count = static_cast<std::uint32_t>(health::gpu_names(job.gpus()).size())};
+}
+
+/// Without the marker the job still runs, so errors are ignored.
+void make_marker_for(uid_t uid, const fs::path& path) {
+  if (mkdir(path.parent_path().c_str(), 0755) == 0) chmod(path.parent_path().c_str(), 0755);
+  unlink(path.c_str());
+  if (mkfifo(path.c_str(), 0600) != 0) return;
+  const std::array<timespec, 2> never{};
+  const bool is_ready =
+      utimensat(AT_FDCWD, path.c_str(), never.data(), 0) == 0 && lchown(path.c_str(), uid, -1) == 0;
+  if (!is_ready) unlink(path.c_str());
 }
 
 }  // namespace
@@ -93,6 +110,9 @@ v1::StartSlurmJobResponse SlurmHooks::start(const v1::SlurmJob& job) {
         covered ? job_hooks_.give_caches(new_job(job))
                 : job_hooks_.refuse_caches(
                       id, {"rollout", "preheat is not enabled for this user or partition"});
+    if (!environment.user_directory().empty()) {
+      make_marker_for(job.uid(), unreachable_marker(config_.run_dir, id));
+    }
     if (verdict.valid()) *response.mutable_verdict() = verdict.get();
     *response.mutable_drain() = drain_policy();
     replace_file(file_of(id, environment_file), environment.SerializeAsString(), 0644,
@@ -148,16 +168,44 @@ v1::Job SlurmHooks::finish(const std::string& id, bool has_failed) {
   std::error_code ignored;
   for (const char* extension : {environment_file, prolog_file})
     fs::remove(file_of(id, extension), ignored);
+  note_unreachable_caches(id);
+  fs::remove(unreachable_marker(config_.run_dir, id), ignored);
   auto ended = note_end(id, has_failed);
   auto job = job_hooks_.finish(id);
   if (ended) diagnoses_.follow_up(std::move(*ended));
   return job;
 }
 
-void SlurmHooks::adopt(const std::string& id) {
+void SlurmHooks::note_unreachable_caches(const std::string& id) {
+  struct stat marker {};
+  if (lstat(unreachable_marker(config_.run_dir, id).c_str(), &marker) != 0 || marker.st_mtime == 0)
+    return;
+  const auto reason = fmt::format("a task could not reach {}, as in a container that lacks it",
+                                  (config_.run_dir / "cache").string());
+  job_hooks_.refuse_caches(id, {"unreachable", reason});
+}
+
+std::optional<v1::SlurmJob> SlurmHooks::read_prolog_file(const std::string& id) const {
   v1::SlurmJob job;
   const auto file = try_read_file(file_of(id, prolog_file));
-  if (!file || !job.ParseFromString(*file) || job.id() != id) return;
+  if (!file || !job.ParseFromString(*file) || job.id() != id) return std::nullopt;
+  return job;
+}
+
+void SlurmHooks::follow_gres_order() {
+  const auto setup = read_slurm_setup(config_.run_dir);
+  if (!setup || !setup->has_gres_order() || !setup->gres_order().problem().empty()) return;
+  const auto order = setup->gres_order().SerializeAsString();
+  if (std::exchange(gres_order_, order) == order) return;
+  for (const auto& id : running_since(Clock::now())) {
+    if (const auto job = read_prolog_file(id)) health_.allocate(id, job->gpus());
+  }
+}
+
+void SlurmHooks::adopt(const std::string& id) {
+  const auto from_file = read_prolog_file(id);
+  if (!from_file) return;
+  const auto& job = *from_file;
   const bool is_known = jobs_.find(id).has_value();
   if (!is_known) job_hooks_.add(new_job(job));
   health_.allocate(id, job.gpus());
@@ -184,10 +232,12 @@ std::vector<std::string> SlurmHooks::running_since(Clock::time_point time) const
 }
 
 void SlurmHooks::reconcile() {
+  follow_gres_order();
   const auto listed_at = Clock::now();
   auto files = ids_with_files(jobs_directory(config_.run_dir));
   const auto were_without_files = std::exchange(jobs_without_files_, {});
   for (const auto& id : running_since(listed_at)) {
+    note_unreachable_caches(id);
     if (files.contains(id)) continue;
     if (were_without_files.contains(id)) {
       finish(id);

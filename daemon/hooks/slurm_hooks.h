@@ -47,7 +47,13 @@ class SlurmHooks {
   [[nodiscard]] v1::DrainPolicy drain_policy() const;
   /// The ids of Slurm's jobs that were running here already at that time.
   [[nodiscard]] std::vector<std::string> running_since(Clock::time_point time) const;
+  /// Nothing once its epilog has run.
+  [[nodiscard]] std::optional<v1::SlurmJob> read_prolog_file(const std::string& id) const;
   void adopt(const std::string& id);
+  /// Counts the job as unmanaged if one of its tasks has said that it cannot reach its caches.
+  void note_unreachable_caches(const std::string& id);
+  /// Finds the running jobs' GPUs anew once a hook has learned Slurm's order, as after an upgrade.
+  void follow_gres_order();
   /// Nothing for a job that has not run on any GPU.
   [[nodiscard]] std::optional<EndedJob> note_end(const std::string& id, bool has_failed);
 
@@ -62,6 +68,8 @@ class SlurmHooks {
   std::set<std::string> unclaimed_files_;
   /// The reverse, whose epilog's call may have been on its way with the job's exit status.
   std::set<std::string> jobs_without_files_;
+  /// Serialized, as follow_gres_order() last saw it.
+  std::string gres_order_;
   std::atomic<std::uint32_t> gres_count_ = 0;
   Diagnoses diagnoses_{config_, health_, job_hooks_};
 };

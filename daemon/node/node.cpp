@@ -70,6 +70,7 @@ v1::NodeStatus Node::status(bool reads_devices) {
   status.mutable_problems()->Add(devices.problems.begin(), devices.problems.end());
   for (const auto& problem : state.health().problems) status.add_problems(problem);
   if (const auto problem = storage.run_directory_problem()) status.add_problems(*problem);
+  if (const auto problem = health.gres_problem()) status.add_problems(*problem);
   if (const auto problem = reload_problem.lock(); !problem->empty()) status.add_problems(*problem);
   status.set_running_jobs(static_cast<std::uint32_t>(jobs.running()));
   status.set_metrics_address(metrics_address);

@@ -25,7 +25,7 @@ void follow(const Descriptor& stream, BenchOutput& output, const RunObserver& ob
   while (!output.is_settled()) {
     if (observer.cancelled()) fail(Fault::unavailable, "the benchmark was cancelled");
     if (const auto job = lease.yielded_to()) {
-      fail(Fault::busy, "the benchmark was stopped, because job {} was given a GPU", *job);
+      fail(Fault::busy, "the benchmark was stopped, because {} was given a GPU", *job);
     }
     if (Clock::now() >= deadline) {
       fail(Fault::unavailable, "the benchmark was stopped after {}; see timeout under [bench]",

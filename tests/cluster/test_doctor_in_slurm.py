@@ -135,7 +135,7 @@ def test_settings_that_are_missing_or_wrong(cluster, site):
     assert "never runs" in found.fault("health-check")
     assert "nohold_on_prolog_fail" in found.fault("requeue")
     assert "JobRequeue=1" in found.fault("requeue")
-    assert "PrologEpilogTimeout=32" in found.fault("prolog")
+    assert "PrologEpilogTimeout=37" in found.fault("prolog")
     assert "/none does not exist" in found.fault("task-prolog")
     assert "Gres has 4 GPUs, and the driver lists 2" in found.fault("driver")
 

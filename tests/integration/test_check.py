@@ -208,7 +208,7 @@ def test_the_wrong_gpu_is_never_checked(gpu_node, gpus):
 
 
 def test_a_daemon_inside_a_job_checks_only_that_jobs_gpus(gpu_node, gpus):
-    node = gpu_node(start=False)
+    node = gpu_node(start=False, nvml=nvml_text(2, gpu0="minor=1 bus=16", gpu1="minor=0 bus=17"))
     node.environment["CUDA_VISIBLE_DEVICES"] = "1"
     node.start().preheat("check")
     assert gpus.take_launches() == ["GPU-fake-1"]

@@ -97,14 +97,15 @@ def test_the_scripts_succeed_when_preheat_cannot_run(workspace, hook):
 def test_hooks_record_their_last_run_and_users_can_only_touch_a_marker(node):
     records, from_slurm = node.run_dir / "hooks", JOB | {"SLURMD_NODENAME": "n1"}
     node.preheat("hook", "prolog", env=JOB)
-    assert not records.exists(), "a run by hand"
+    assert not (records / "prolog").exists(), "a run by hand"
     node.preheat("hook", "prolog", env=from_slurm)
     assert (records / "prolog").read_text() == ""
     succeeded, failed = records / "task-prolog.ok", records / "task-prolog.failed"
     lines = lines_of(task_prolog(node, SLURMD_NODENAME="n1"))
     assert succeeded.stat().st_mtime > failed.stat().st_mtime == 0
-    assert [each for each in records.iterdir() if each.stat().st_mode & 0o022] == [
-        each for each in records.iterdir() if each.is_fifo()
+    modes = {each: each.stat() for each in records.iterdir()}
+    assert [each for each, mode in modes.items() if mode.st_mode & 0o022 or mode.st_uid] == [
+        each for each in modes if each.is_fifo()
     ]
 
     node.stop()

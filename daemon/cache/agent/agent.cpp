@@ -126,6 +126,7 @@ void Agent::sweep() {
           ViewClaims(state_.cache.root(), platform).role_of(id) != ViewClaims::Role::own_view;
       if (!id.empty() && !is_next && !barrier_.knows(id)) state_.cache.remove_tree(directory);
     }
+    remove_stale_job_links(state_.cache.root(), platform);
   }
   state_.cache.sweep_private_directory();
   state_.cache.empty_trash();
@@ -236,7 +237,9 @@ void Agent::finish_job(const std::string& id, AgentReply& reply) {
   saving_watch_.remove_job(id);
   state_.cache.ledger().end_job(id, eviction_time(), state_.activity);
   state_.isolation.end_job(id);
-  state_.cache.remove_tree(job_directory(state_.jobs.find(id)->platform, id));
+  const auto& platform = state_.jobs.find(id)->platform;
+  state_.cache.remove_tree(job_directory(platform, id));
+  remove_stale_job_links(state_.cache.root(), platform);
   state_.jobs.remove(id);
 }
 

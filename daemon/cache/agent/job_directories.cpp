@@ -86,6 +86,15 @@ void ensure_indexes(const internal::AgentSetup& setup, const internal::Platform&
   }
 }
 
+void remove_stale_job_links(const fs::path& user_directory, const std::string& platform) {
+  for (const auto& name : names_in(user_directory / platform)) {
+    const auto path = user_directory / platform / name;
+    if (name.starts_with("job-") && access(path.c_str(), F_OK) != 0 && errno == ENOENT) {
+      unlink(path.c_str());
+    }
+  }
+}
+
 std::string read_notes(const fs::path& file) {
   // The job can put anything there, a pipe included.
   const Descriptor notes(open(file.c_str(), O_RDONLY | O_NONBLOCK | O_NOFOLLOW | O_CLOEXEC));

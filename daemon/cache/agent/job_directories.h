@@ -25,6 +25,9 @@ bool move_to_trash(const fs::path& user_directory, const std::string& path);
 /// Indexes are not shared, and eviction takes them like any other file.
 void ensure_indexes(const internal::AgentSetup& setup, const internal::Platform& platform);
 
+/// The tasks of a heterogeneous job make a link to its directory. Removes those that lead nowhere.
+void remove_stale_job_links(const fs::path& user_directory, const std::string& platform);
+
 /// What the job's tasks wrote to its notes file; see JobEnvironment.notes_file.
 [[nodiscard]] std::string read_notes(const fs::path& file);
 

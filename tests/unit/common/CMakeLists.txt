@@ -1,6 +1,6 @@
 preheat_unit_tests(common_tests
-  SOURCES command_guide_test.cpp inventory_test.cpp process_test.cpp text_test.cpp
-  LIBRARIES preheat_inventory)
+  SOURCES command_guide_test.cpp inventory_test.cpp process_test.cpp slurm_test.cpp text_test.cpp
+  LIBRARIES preheat_inventory preheat_slurm_common)
 
 # We declare NVML's types ourselves. Where its header is, they are held against it.
 find_path(NVML_INCLUDE_DIR nvml.h HINTS ${CUDAToolkit_INCLUDE_DIRS}

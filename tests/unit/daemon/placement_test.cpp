@@ -100,9 +100,11 @@ class ChooseStorage : public testing::Test {
       probe.set_write_bytes_per_second(disk.speed);
       return probe;
     };
+    inputs.hidden = hidden;
     return choose_storage(inputs, {});
   }
 
+  internal::PrivateDirectories hidden;
   std::map<fs::path, Disk> disks{{"/", {Kinds::SSD, 9e9}},    {"/a", {Kinds::NVME, 1e9}},
                                  {"/b", {Kinds::NVME, 2e9}},  {"/boot", {Kinds::NVME, 5e9}},
                                  {"/home", {Kinds::NETWORK}}, {"/dev/shm", {Kinds::MEMORY, 1e10}}};
@@ -121,6 +123,17 @@ TEST_F(ChooseStorage, KeepsAnEarlierChoiceUnlessItIsFullOrMemory) {
   disks["/"].free = gibibyte;
   EXPECT_EQ(candidates("/var/cache")[0].directory(), "/b");
   EXPECT_EQ(candidates("/var/cache", /*in_use=*/true)[0].directory(), "/var/cache");
+}
+
+TEST_F(ChooseStorage, AvoidsWhatSlurmHidesUnlessJobsUseIt) {
+  hidden.set_plugin("namespace/linux");
+  hidden.add_paths("/b");
+  EXPECT_EQ(candidates("/b")[0].directory(), "/a");
+  EXPECT_THAT(candidates("/b"),
+              testing::Contains(testing::Property(
+                  &v1::StorageCandidate::reason,
+                  "hidden from jobs: namespace/linux gives each job its own /b")));
+  EXPECT_EQ(candidates("/b", /*in_use=*/true)[0].directory(), "/b");
 }
 
 TEST_F(ChooseStorage, ADisklessNodeGetsMemoryUnderATightCap) {

@@ -211,7 +211,7 @@ TEST(JudgeHook, SeesSettingsThatWorkAgainstIt) {
     return said(judge_hook(known, hook, through(good("/p"))));
   };
   EXPECT_THAT(judged(prolog, "PrologEpilogTimeout=20"),
-              HasSubstr("PrologEpilogTimeout=32 or more"));
+              HasSubstr("PrologEpilogTimeout=37 or more"));
   EXPECT_THAT(judged(prolog, "PrologEpilogTimeout=20", false), StartsWith("ok"));
   EXPECT_THAT(judged(prolog, "SlurmdUser=slurm"), HasSubstr("SlurmdUser=root"));
   EXPECT_THAT(judged(health_check, "HealthCheckInterval=0"), HasSubstr("never runs"));

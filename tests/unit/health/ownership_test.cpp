@@ -4,9 +4,11 @@
 #include <gmock/gmock.h>
 
 #include "common/error.h"
+#include "common/slurm/gres.h"
 #include "common/text.h"
 #include "daemon/health/gpu_selection.h"
 #include "daemon/health/occupancy.h"
+#include "daemon/health/slurm_allocations.h"
 #include "tests/unit/health/samples.h"
 
 namespace preheat::daemon::health {
@@ -43,6 +45,52 @@ TEST(Naming, WrongGpuIsNotCheckedWhenTheDriversOrderDiffers) {
   EXPECT_EQ(selected(facts, "", "2"), "GPU-22aa");
   EXPECT_EQ(selected(facts, "0", "gpu-22,GPU-11aa"), "GPU-11aa GPU-22aa");
   EXPECT_EQ(selected(facts, "/dev/nvidia1"), "GPU-11aa");
+}
+
+/// A node whose `slurmd -G` lists these files, each for one GPU.
+GpuFacts numbered(std::vector<v1::Gpu> gpus, const std::vector<std::string>& files) {
+  GpuFacts facts{.present = std::move(gpus)};
+  std::string log;
+  for (const auto& file : files) log += "Gres Name=gpu Count=1 File=" + file + "\n";
+  *facts.slurm.emplace().mutable_gres_order() = parse_gres_order(log);
+  return facts;
+}
+
+TEST(Naming, SlurmsIndicesFollowSlurmdAndAnOperatorsTheDeviceFiles) {
+  auto facts = numbered({h100(0), h100(1), h100(2)}, {"/dev/nvidia2", "/site/gpu0"});
+  facts.gres_count = 2;
+  EXPECT_EQ(selected(facts, "0") + " " + selected(facts, "1"), "GPU-22aa GPU-00aa");
+  EXPECT_EQ(selected(facts, "2"), "there is no GPU 2; slurmd -G lists 2 GPUs");
+  EXPECT_EQ(selected(facts, "0", "", {}, Naming::operator_given), "GPU-00aa");
+  EXPECT_EQ(selected(facts, "0", "", {.gres_gpus = {"/dev/nvidia1"}}), "GPU-11aa");
+  EXPECT_THAT(selected(numbered({h100(0)}, {"/dev/tty0"}), "0"), HasSubstr("the file of no GPU"));
+}
+
+TEST(Naming, WithoutSlurmdsWordOnlyAJobWithAllGpusIsResolved) {
+  auto failed = numbered({h100(0), h100(1)}, {"/dev/nvidia0", "/dev/nvidia1"});
+  failed.slurm->mutable_gres_order()->set_problem("slurmd -G timed out");
+  auto not_asked = failed;
+  not_asked.slurm->clear_gres_order();
+  auto one_short = numbered({h100(0), h100(1)}, {"/dev/nvidia1"});
+  one_short.gres_count = 2;
+  GpuFacts against_the_bus{.present = {h100(0), h100(1)}};
+  against_the_bus.present[0].set_pci_address("0000:ff:00.0");
+  for (const auto& facts : {failed, not_asked, one_short, against_the_bus}) {
+    EXPECT_THAT(selected(facts, "0"), HasSubstr("cannot tell Slurm's order"));
+    EXPECT_EQ(selected(facts, "0,1"), "GPU-00aa GPU-11aa");
+    EXPECT_EQ(selected(facts, "0", "GPU-11aa"), "GPU-11aa");
+  }
+}
+
+TEST(Naming, AnAllocatedSliceKeepsChecksOffItsWholeGpu) {
+  const auto facts = numbered({slice_of(h100(0), 0), slice_of(h100(0), 1), h100(1)},
+                              {"/dev/nvidia0,/dev/nvidia-caps/nvidia-cap1",
+                               "/dev/nvidia0,/dev/nvidia-caps/nvidia-cap2", "/dev/nvidia1"});
+  const auto list = list_gpus(facts, {});
+  EXPECT_THAT(resolve_gres_used("gpu:1g:1(IDX:1),gpu:h100:0(IDX:N/A)", list, {}).gpus,
+              testing::ElementsAre("MIG-00aa-0", "MIG-00aa-1"));
+  EXPECT_THAT(resolve_gres_used("gpu:1", list, {}).doubt, HasSubstr("does not say which"));
+  EXPECT_THAT(selected(facts, "1"), HasSubstr("more than one GPU"));
 }
 
 TEST(Naming, EmptyListsNameNoGpu) {
@@ -167,6 +215,20 @@ TEST_F(Sharing, JobWithUnknownGpusKeepsOperatorsOffThemAll) {
   EXPECT_EQ(check("a", "8"), "");
 }
 
+TEST_F(Sharing, WhatSlurmHasAllocatedIsOnlyForPrologs) {
+  const auto running = occupancy.lease_for_check("c", "", Clock::now());
+  occupancy.set_allocated({.gpus = {"a"}}, true);
+  EXPECT_EQ(check("a"), "Slurm has allocated it to a job");
+  EXPECT_EQ(benchmark(true), "Slurm has allocated GPUs of this node to a job");
+  EXPECT_EQ(check("a", "7") + check("b"), "");
+  occupancy.set_allocated({.doubt = "sinfo timed out"}, false);
+  EXPECT_EQ(check("b"), "Slurm may have allocated it: sinfo timed out");
+  EXPECT_EQ(check(Occupancy::cpu), "");
+  EXPECT_FALSE(running->yielded_to());
+  occupancy.set_allocated({.gpus = {"c"}}, true);
+  EXPECT_EQ(running->yielded_to(), "a job");
+}
+
 TEST_F(Sharing, JobWithoutGpusHoldsOnlyTheCpu) {
   allocate("7", {});
   EXPECT_EQ(check(Occupancy::cpu), "job 7 holds it");
@@ -208,7 +270,7 @@ TEST_F(Sharing, StartingJobStopsWhatRunsOnItsGpusAndThenGetsThem) {
 
   auto running = occupancy.lease_for_benchmark(true, Clock::now());
   allocate("7", {"a"});
-  EXPECT_EQ(running->yielded_to(), "7");
+  EXPECT_EQ(running->yielded_to(), "job 7");
   auto prolog = std::async(std::launch::async, [&] {
     return refusal([&] { return occupancy.lease_for_check("a", "7", after(60s)); });
   });

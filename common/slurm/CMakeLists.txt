@@ -1,0 +1,2 @@
+preheat_library(preheat_slurm_common .)
+target_link_libraries(preheat_slurm_common PUBLIC preheat_common)
