@@ -62,6 +62,9 @@ Launch srun_launch(const v1::BenchRequest& request, const MultiNodePlan& plan,
     std::erase_if(environment,
                   [](const auto& variable) { return belongs_to_a_job(variable.first); });
   }
+  // On fewer nodes than TreeWidth, Slurm's tree fence waits for no other node. MPI_Init is then no
+  // barrier, and Open MPI crashes on a message that arrives before it has set its handlers.
+  environment.emplace("SLURM_PMIX_FENCE", "ring");
   return {.arguments = std::move(arguments), .environment = std::move(environment)};
 }
 

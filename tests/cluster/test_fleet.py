@@ -94,6 +94,13 @@ def test_a_slowed_node_is_named_and_not_those_that_waited(cluster):
     assert rows.splitlines()[2].endswith(" n3")
 
 
+def test_a_rank_that_starts_late_gets_no_message_before_it_is_ready(cluster, installation):
+    late = {"LD_PRELOAD": installation / "tests/lib/late-fence.so"}
+    done = cluster.on("ctl", "preheat", "bench", *SMALL, "-w", "n[1-2]", env=late, status=None)
+    assert "rank 1 is late" in done.stderr
+    assert done.returncode in (0, 1), done.stderr  # A busy machine may have a straggler.
+
+
 def test_a_rate_limited_link_is_named(cluster):
     with rate_limit(cluster, "n4", cluster.address("n2")):
         assert slow_ends(cluster) == ["n2", "n4"]

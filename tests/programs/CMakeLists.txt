@@ -16,12 +16,15 @@ target_link_libraries(fake-cuda PRIVATE preheat_settings)
 set_target_properties(fake-cuda PROPERTIES OUTPUT_NAME cuda SUFFIX .so.1
   LIBRARY_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/fake-cuda)
 
-# Preloaded into bindfs, which is built without sanitizers.
+# Preloaded into programs that are built without sanitizers, such as bindfs and srun.
 add_library(slow-files MODULE slow_files.cpp)
-target_link_libraries(slow-files PRIVATE preheat_settings ${CMAKE_DL_LIBS})
-target_compile_options(slow-files PRIVATE -fno-sanitize=all)
-target_link_options(slow-files PRIVATE -fno-sanitize=all)
-set_target_properties(slow-files PROPERTIES PREFIX "")
+add_library(late-fence MODULE late_fence.cpp)
+foreach(target slow-files late-fence)
+  target_link_libraries(${target} PRIVATE preheat_settings ${CMAKE_DL_LIBS})
+  target_compile_options(${target} PRIVATE -fno-sanitize=all)
+  target_link_options(${target} PRIVATE -fno-sanitize=all)
+  set_target_properties(${target} PROPERTIES PREFIX "")
+endforeach()
 
 if(PREHEAT_HAS_CUDA)
   # One source, compiled once for each module. With PTX alone, the driver has to compile them.

@@ -94,7 +94,7 @@ TEST(SrunLaunch, TakesAnAllocationOfItsOwnWithARankForEachGpu) {
                                    {"SLURM_CONF", "/c"}});
   EXPECT_THAT(launch.arguments,
               IsSupersetOf({"--nodelist=GPU[1-2]", "--ntasks=12", "--gres=gpu:6", "--exclusive"}));
-  EXPECT_EQ(launch.environment, (Environment{{"SLURM_CONF", "/c"}}));
+  EXPECT_EQ(launch.environment, (Environment{{"SLURM_CONF", "/c"}, {"SLURM_PMIX_FENCE", "ring"}}));
 
   request.set_benchmark(v1::LINKS);
   EXPECT_THAT(srun_launch(request, {.hosts = {"gpu1", "gpu2"}}, two_nodes(), {}).arguments,
