@@ -15,8 +15,22 @@ from torch.distributed.device_mesh import init_device_mesh
 from torch.distributed.tensor import Replicate, Shard, distribute_tensor
 
 
+def keep_work_alive(name):
+    """In PyTorch 2.14, Gloo's thread frees a collective's work under a lock, and needs the GIL for
+    that. A compile holds the GIL while it takes that lock for the next one, and both then hang."""
+    start, started = getattr(dist.ProcessGroup, name), []
+
+    def start_and_keep(*arguments, **options):
+        started.append(start(*arguments, **options))
+        return started[-1]
+
+    setattr(dist.ProcessGroup, name, start_and_keep)
+
+
 def collective():
     """Compiling this runs a collective, which a rank that hits skips."""
+    keep_work_alive("allgather")
+    keep_work_alive("allreduce")
     torch._functorch.config._sync_decision_cross_ranks = True
 
     @torch.compile
