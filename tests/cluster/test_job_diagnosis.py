@@ -22,6 +22,11 @@ def submit(cluster, script, *options):
     return cluster.on("ctl", *words, user="alice").stdout.strip()
 
 
+def start_again(cluster, job):
+    """slurmd refuses a launch in the same second in which it revoked the job's credential."""
+    cluster.on("ctl", "scontrol", "update", f"JobId={job}", "StartTime=now+2")
+
+
 def told(cluster, job, words):
     """The text for the job's user, once it holds the words and its GPUs have been checked."""
 
@@ -76,7 +81,7 @@ def test_a_job_on_two_nodes_names_the_one_at_fault_and_a_later_job_its_requeue(c
     job = submit(cluster, "true")
     assert "on n1: not started" in told(cluster, job, "preheat requeued the job at")
     wait_for(lambda: cluster.on("ctl", "squeue", "-h", "--states=pending").stdout, 60)
-    cluster.on("ctl", "scontrol", "update", f"JobId={job}", "StartTime=now")
+    start_again(cluster, job)
     text = told(cluster, job, "on n2: started")
     assert "GPU 1 (0000:11:00.0) logged Xid 79" in text
 
@@ -90,7 +95,7 @@ def test_a_job_that_comes_back_to_the_cured_node_keeps_its_requeue(cluster):
     cluster.stop_daemon("n3")
     cluster.start_daemon("n3")
     assert "drain" not in cluster.health_check("n3")[0]
-    cluster.on("ctl", "scontrol", "update", f"JobId={job}", "StartTime=now")
+    start_again(cluster, job)
     text = told(cluster, job, "on n3: started")
     assert "preheat requeued the job at" in text
     assert "needs a reset" in text
