@@ -226,6 +226,11 @@ std::vector<std::string> expand_host_file(std::string_view text, const std::stri
   return list.hosts();
 }
 
+std::string without_port(const std::string& name) {
+  const auto colon = name.rfind(':');
+  return colon != std::string::npos && name.find(':') == colon ? name.substr(0, colon) : name;
+}
+
 std::string fold_hosts(const std::vector<std::string>& hosts) {
   // By what comes before and after a name's last number. A port does not count as that.
   std::map<std::pair<std::string, std::string>, Numbers> families;

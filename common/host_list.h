@@ -18,6 +18,9 @@ constexpr std::size_t max_hosts = 65536;
 [[nodiscard]] std::vector<std::string> expand_host_file(std::string_view text,
                                                         const std::string& file_name);
 
+/// "gpu07" for "gpu07:9000".
+[[nodiscard]] std::string without_port(const std::string& name);
+
 /// The shortest usual spelling, sorted, which expands to the same set of names.
 [[nodiscard]] std::string fold_hosts(const std::vector<std::string>& hosts);
 

@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "client/fleet/folding.h"
-#include "client/fleet/health_advice.h"
 #include "common/benchmarks/definition.h"
 #include "common/benchmarks/links.h"
+#include "common/host_list.h"
 #include "common/text.h"
 #include "common/units.h"
 

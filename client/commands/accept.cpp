@@ -6,7 +6,6 @@
 #include "client/accept/network.h"
 #include "client/accept/saved_result.h"
 #include "client/commands/commands.h"
-#include "client/fleet/health_advice.h"
 #include "client/fleet/interrupts.h"
 #include "client/fleet/multi_node_run.h"
 #include "client/report/output_file.h"

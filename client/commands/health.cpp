@@ -5,6 +5,7 @@
 #include "client/fleet/fleet.h"
 #include "client/fleet/health_digest.h"
 #include "client/fleet/slurm.h"
+#include "common/host_list.h"
 
 namespace preheat::client {
 namespace {

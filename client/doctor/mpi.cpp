@@ -116,8 +116,7 @@ Finding judge_mpi_plugins(std::string_view listing) {
 
 Findings diagnose_srun(NodeFacts& known) {
   if (!known.slurm().has_options()) return {without_options(known, srun)};
-  const auto program =
-      find_program("srun", environment_variable("PATH") + ":" + std::string(hook_path));
+  const auto program = find_program("srun", slurm_search_path());
   if (!program) return {srun.skipped("it is not on the PATH, so preheat bench -w uses mpirun")};
   std::string listing;
   // Older releases list on stderr.

@@ -17,9 +17,7 @@ namespace {
 
 constexpr Topic slurm_topic{"slurm"};
 
-std::optional<fs::path> find_scontrol() {
-  return find_program("scontrol", environment_variable("PATH") + ":" + std::string(hook_path));
-}
+std::optional<fs::path> find_scontrol() { return find_program("scontrol", slurm_search_path()); }
 
 /// Empty when there is none.
 fs::path find_slurm_conf() {
@@ -30,7 +28,7 @@ fs::path find_slurm_conf() {
   if (setup && !setup->conf_file().empty()) return setup->conf_file();
   const auto slurmd = find_running_slurmd();
   if (auto file = slurmd ? read_command(*slurmd).conf_file() : ""; !file.empty()) return file;
-  return find_default_slurm_conf(environment_variable("PATH") + ":" + std::string(hook_path));
+  return find_default_slurm_conf(slurm_search_path());
 }
 
 std::string ask(std::vector<std::string> arguments, const internal::SlurmFacts& slurm,
@@ -93,6 +91,10 @@ Findings without_slurm(internal::SlurmFacts& slurm, std::string_view why) {
 }
 
 }  // namespace
+
+std::string slurm_search_path() {
+  return environment_variable("PATH") + ":" + std::string(hook_path);
+}
 
 std::map<fs::path, std::string> read_slurm_files(const fs::path& path) {
   std::map<fs::path, std::string> texts;

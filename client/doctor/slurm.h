@@ -11,6 +11,9 @@ namespace preheat::client::doctor {
 /// controller.
 [[nodiscard]] Findings diagnose_slurm(NodeFacts& known);
 
+/// Our own PATH, and then where the hooks look for Slurm's commands.
+[[nodiscard]] std::string slurm_search_path();
+
 /// A ReadFiles for Slurm's files. Throws like read_untrusted.
 [[nodiscard]] std::map<fs::path, std::string> read_slurm_files(const fs::path& path);
 

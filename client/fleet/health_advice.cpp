@@ -6,6 +6,7 @@
 
 #include "client/fleet/faults.h"
 #include "common/checks/drain_causes.h"
+#include "common/host_list.h"
 
 namespace preheat::client {
 namespace {
@@ -83,11 +84,6 @@ Advice advise_on(const v1::Fault& fault, const NodeHealth& node) {
 }
 
 }  // namespace
-
-std::string without_port(const std::string& name) {
-  const auto colon = name.rfind(':');
-  return colon != std::string::npos && name.find(':') == colon ? name.substr(0, colon) : name;
-}
 
 Advice advise(const NodeHealth& node) {
   if (node.slurm.has("powered_down")) {

@@ -27,7 +27,4 @@ struct NodeHealth {
 
 [[nodiscard]] Advice advise(const NodeHealth& node);
 
-/// "gpu07" for "gpu07:9000".
-[[nodiscard]] std::string without_port(const std::string& name);
-
 }  // namespace preheat::client

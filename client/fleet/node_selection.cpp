@@ -63,7 +63,7 @@ std::vector<std::string> hosts_among(std::vector<std::string> hosts,
   std::set<std::string> names;
   for (const auto& node : nodes) names.insert(lower_case(node.name));
   std::erase_if(hosts, [&](const std::string& host) {
-    return !names.contains(lower_case(host.substr(0, host.find(':'))));
+    return !names.contains(lower_case(without_port(host)));
   });
   if (hosts.empty()) fail(Fault::bad_input, "none of the nodes of -w is in that partition");
   return hosts;
