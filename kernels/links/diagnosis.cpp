@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <map>
-#include <set>
 
 #include "common/benchmarks/links.h"
 
@@ -50,17 +49,24 @@ bool is_slow(const v1::LinkFigures& link, const v1::LinkFigures& typical) {
 std::vector<v1::LinkFault> diagnose(const std::vector<v1::Link>& links,
                                     const v1::LinkFigures& typical) {
   std::vector<v1::LinkFault> faults;
-  std::set<std::string> bad_nodes;
+  std::map<std::string, v1::LinkFigures> bad_nodes;
   for (const auto& [node, own] : figures_by_node(links)) {
     const std::size_t slow =
         std::ranges::count_if(own, [&](const auto& link) { return is_slow(link, typical); });
     if (slow < 2 || 4 * slow < 3 * own.size()) continue;
-    bad_nodes.insert(node);
-    faults.push_back(fault_of({node}, ranked(own, own.size() / 2), typical));
+    bad_nodes[node] = ranked(own, own.size() / 2);
+    faults.push_back(fault_of({node}, bad_nodes[node], typical));
   }
   for (const auto& link : links) {
-    const bool is_explained = bad_nodes.contains(link.first()) || bad_nodes.contains(link.second());
-    if (is_explained || !is_slow(link.figures(), typical)) continue;
+    // A node's fault must not hide a link that is much slower than the node's others.
+    const auto explains = [&](const std::string& end) {
+      const auto node = bad_nodes.find(end);
+      return node != bad_nodes.end() &&
+             link.figures().bytes_per_second() >= node->second.bytes_per_second() / 2;
+    };
+    if (explains(link.first()) || explains(link.second()) || !is_slow(link.figures(), typical)) {
+      continue;
+    }
     faults.push_back(fault_of({link.first(), link.second()}, link.figures(), typical));
   }
   std::ranges::stable_sort(faults, {}, &v1::LinkFault::relative_bandwidth);

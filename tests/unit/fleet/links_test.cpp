@@ -95,6 +95,16 @@ TEST(Diagnose, NamesALinkBesideANodeTheWorstFirst) {
               ElementsAre("link n2 - n5", "node n1", "link n3 - n4"));
 }
 
+TEST(Diagnose, ANodesLatencyDoesNotHideOneOfItsLinksThatCrawls) {
+  EXPECT_THAT(faults_among(4, 3,
+                           [](Pair pair, auto& link) {
+                             if (pair.first == 1 || pair.second == 1)
+                               link.set_latency_seconds(2e-5);
+                             if (pair == Pair(1, 3)) link.set_bytes_per_second(1e6);
+                           }),
+              ElementsAre("link n1 - n3", "node n1"));
+}
+
 TEST(Diagnose, OneLinkHasNothingToBeHeldAgainst) {
   EXPECT_THAT(faults_among(2, 1, halve_node_one), IsEmpty());
 }
