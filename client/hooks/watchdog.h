@@ -1,12 +1,12 @@
 /// Ends a hook with the exit status 0 when it times out, whatever it is waiting for.
 #pragma once
 
-#include <condition_variable>
 #include <functional>
 #include <mutex>
 #include <string>
 #include <thread>
 
+#include "common/condition_variable.h"
 #include "common/deadline.h"
 
 namespace preheat::client {
@@ -28,7 +28,7 @@ class Watchdog {
   void watch();
 
   std::mutex mutex_;
-  std::condition_variable changed_;
+  ConditionVariable changed_;
   Deadline deadline_;
   std::string message_;
   Reporter report_;

@@ -1,12 +1,12 @@
 /// A thread that does one task whenever it is due.
 #pragma once
 
-#include <condition_variable>
 #include <cstdint>
 #include <functional>
 #include <mutex>
 #include <thread>
 
+#include "common/condition_variable.h"
 #include "common/deadline.h"
 
 namespace preheat::daemon {
@@ -34,7 +34,7 @@ class Worker {
 
   Task task_;
   std::mutex mutex_;
-  std::condition_variable changed_;
+  ConditionVariable changed_;
   Deadline due_;
   Ticket started_ = 0;
   Ticket ended_ = 0;

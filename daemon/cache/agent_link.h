@@ -2,7 +2,6 @@
 #pragma once
 
 #include <atomic>
-#include <condition_variable>
 #include <functional>
 #include <map>
 #include <mutex>
@@ -10,6 +9,7 @@
 #include <thread>
 
 #include "common/channel.h"
+#include "common/condition_variable.h"
 #include "preheat/internal/agent.pb.h"
 
 namespace preheat::daemon::cache {
@@ -40,7 +40,7 @@ class AgentLink {
   ChildChannel child_;
   std::mutex sending_;
   std::mutex mutex_;
-  std::condition_variable replied_;
+  ConditionVariable replied_;
   std::uint64_t last_id_ = 0;
   std::map<std::uint64_t, std::optional<internal::AgentReply>> awaited_;
   std::atomic<bool> gone_ = false;

@@ -1,7 +1,6 @@
 /// Who is using which device: Slurm's jobs, our checks, and a benchmark. Jobs come first.
 #pragma once
 
-#include <condition_variable>
 #include <list>
 #include <map>
 #include <memory>
@@ -10,6 +9,7 @@
 #include <set>
 #include <string>
 
+#include "common/condition_variable.h"
 #include "common/deadline.h"
 #include "daemon/jobs/job_table.h"
 
@@ -96,7 +96,7 @@ class Occupancy {
 
   JobTable& jobs_;
   mutable std::mutex mutex_;
-  std::condition_variable changed_;
+  ConditionVariable changed_;
   std::list<Use> uses_;
   /// When a lease last ended or a job last began, by device. The empty name stands for any GPU.
   std::map<std::string, Clock::time_point> last_used_;

@@ -28,7 +28,7 @@ Watchdog::~Watchdog() {
     const std::lock_guard lock(mutex_);
     is_stopped_ = true;
   }
-  stopping_.notify_one();
+  stopping_.notify_all();
   thread_.join();
 }
 
@@ -39,7 +39,7 @@ void Watchdog::watch() {
   // Periods are counted, not read from a clock, so that a suspended job does not count as hung.
   std::chrono::milliseconds stalled{};
   std::unique_lock lock(mutex_);
-  while (!stopping_.wait_for(lock, period, [&] { return is_stopped_; })) {
+  while (!stopping_.wait_until(lock, after(period), [&] { return is_stopped_; })) {
     const auto now = activity.finished_waits();
     stalled = std::exchange(seen, now) == now ? stalled + period : 0ms;
     if (stalled >= timeout_) report_and_exit();

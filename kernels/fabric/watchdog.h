@@ -2,12 +2,12 @@
 /// the launcher carries that even when the ranks' own network is what failed.
 #pragma once
 
-#include <condition_variable>
 #include <mutex>
 #include <string>
 #include <thread>
 #include <vector>
 
+#include "common/condition_variable.h"
 #include "kernels/run/context.h"
 
 namespace preheat::kernels::fabric {
@@ -30,7 +30,7 @@ class Watchdog {
   std::chrono::seconds timeout_;
   std::vector<std::string> hosts_;
   std::mutex mutex_;
-  std::condition_variable stopping_;
+  ConditionVariable stopping_;
   bool is_stopped_ = false;
   std::thread thread_;
 };

@@ -1,4 +1,4 @@
-"""The folders of the product include each other in one direction only."""
+"""The folders of the product include each other in one direction only, and wait in one way."""
 
 import re
 from collections import defaultdict
@@ -12,16 +12,18 @@ from harness import REPOSITORY
 AREAS = ("client", "common", "daemon", "kernels")
 
 
+def sources(root: Path):
+    files = (file for area in AREAS for file in (root / area).rglob("*"))
+    return [file for file in files if file.suffix in (".h", ".cpp", ".cuh", ".cu")]
+
+
 def included_folders(root: Path):
     """For each folder, the other folders whose headers it includes."""
     graph = defaultdict(set)
-    for area in AREAS:
-        for source in (root / area).rglob("*"):
-            if source.suffix not in (".h", ".cpp", ".cuh", ".cu"):
-                continue
-            folder = source.parent.relative_to(root)
-            headers = map(Path, re.findall(r'^#include "(.+)"', source.read_text(), re.M))
-            graph[folder] |= {each.parent for each in headers if each.parts[0] in AREAS} - {folder}
+    for source in sources(root):
+        folder = source.parent.relative_to(root)
+        headers = map(Path, re.findall(r'^#include "(.+)"', source.read_text(), re.M))
+        graph[folder] |= {each.parent for each in headers if each.parts[0] in AREAS} - {folder}
     return graph
 
 
@@ -52,3 +54,9 @@ def test_the_daemon_includes_in_the_documented_order():
     for folder, others in included_folders(REPOSITORY).items():
         if folder.parts[0] == "daemon":
             assert not others & set(order[order.index(folder) :]), folder
+
+
+def test_no_timed_wait_depends_on_the_release_of_glibc():
+    """See common/condition_variable.h. The fault shows only in a build for glibc 2.28."""
+    pattern = re.compile(r"std::(condition_variable(_any)?|\w*timed_mutex) \w+;")
+    assert [each for each in sources(REPOSITORY) if pattern.search(each.read_text())] == []
