@@ -30,7 +30,7 @@ void await(const Descriptor& socket, short events, Deadline deadline) {
 
 void Channel::send(const google::protobuf::MessageLite& message, Deadline deadline) {
   std::string frame(sizeof(std::uint32_t), '\0');
-  message.AppendToString(&frame);
+  if (!message.AppendToString(&frame)) fail(Fault::bad_input, "a message is too large to send");
   const auto length = static_cast<std::uint32_t>(frame.size() - sizeof(std::uint32_t));
   std::memcpy(frame.data(), &length, sizeof length);
   for (std::string_view left = frame; !left.empty();) {

@@ -59,7 +59,11 @@ Samples take_samples(Workload& workload, std::size_t count, const mpi::Team& tea
 void set_rank_reports(v1::BenchResult& result, const v1::RankReport& own, const mpi::Team& team) {
   const auto reports = team.gather(own.SerializeAsString());
   result.clear_rank_reports();
-  for (const auto& report : reports) result.add_rank_reports()->ParseFromString(report);
+  for (const auto& report : reports) {
+    if (!result.add_rank_reports()->ParseFromString(report)) {
+      throw mpi::TeamError(Fault::unavailable, "a rank's report arrived damaged");
+    }
+  }
 }
 
 void set_throughput(v1::BenchResult& result, double throughput) {
