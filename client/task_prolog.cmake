@@ -1,6 +1,15 @@
 # preheat-task-prolog. It is linked statically, so that it starts at once and runs in any container
 # image. Debian has no static fmt, so the few units that it needs are compiled again.
 
+set(PREHEAT_TASK_PROLOG "" CACHE FILEPATH "A static task prolog from another build of this source")
+if(PREHEAT_TASK_PROLOG)
+  set(copy ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/preheat-task-prolog)
+  add_custom_command(OUTPUT ${copy} DEPENDS ${PREHEAT_TASK_PROLOG}
+                     COMMAND ${CMAKE_COMMAND} -E copy ${PREHEAT_TASK_PROLOG} ${copy})
+  add_custom_target(preheat-task-prolog ALL DEPENDS ${copy})
+  return()
+endif()
+
 set(task_prolog_units deadline.cpp error.cpp file.cpp process.cpp feature_switches.cpp
   run_directory.cpp text.cpp)
 list(TRANSFORM task_prolog_units PREPEND ${PROJECT_SOURCE_DIR}/common/)
@@ -29,7 +38,8 @@ elseif(PROTOBUF_ARCHIVE)
   target_link_libraries(preheat-task-prolog PRIVATE $<TARGET_FILE:preheat_messages> ${PROTOBUF_ARCHIVE})
 else()
   message(FATAL_ERROR "The task prolog must be static to run in containers, and there is no "
-    "libprotobuf.a in ${protobuf_directory}. Install it, or list it and the archives that it needs "
-    "in PROTOBUF_ARCHIVE. If no job runs in a container, set PREHEAT_STATIC_TASK_PROLOG=OFF.")
+    "libprotobuf.a in ${protobuf_directory}. Install it, list it and the archives that it needs "
+    "in PROTOBUF_ARCHIVE, or name another build's program in PREHEAT_TASK_PROLOG. "
+    "If no job runs in a container, set PREHEAT_STATIC_TASK_PROLOG=OFF.")
 endif()
 target_link_options(preheat-task-prolog PRIVATE -static -s LINKER:--gc-sections)

@@ -42,7 +42,7 @@ target_include_directories(preheat_settings INTERFACE ${PROJECT_SOURCE_DIR})
 set(warnings -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wno-sign-conversion
              -Wno-missing-field-initializers)
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
-  list(APPEND warnings -Wno-subobject-linkage)  # It takes the sources of a unity build for headers.
+  set(cxx_warnings -Wno-subobject-linkage)  # It takes the sources of a unity build for headers.
 endif()
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
   list(APPEND warnings -Wno-restrict)  # GCC 12 reports it for plain std::string concatenation.
@@ -50,4 +50,5 @@ endif()
 if(PREHEAT_WERROR)
   list(APPEND warnings -Werror)
 endif()
-target_compile_options(preheat_settings INTERFACE "$<$<COMPILE_LANGUAGE:CXX>:${warnings}>")
+target_compile_options(preheat_settings INTERFACE "$<$<COMPILE_LANGUAGE:C,CXX>:${warnings}>"
+                                                  "$<$<COMPILE_LANGUAGE:CXX>:${cxx_warnings}>")

@@ -67,7 +67,8 @@ function(install_for_prefix source directory)
 endfunction()
 
 function(install_manual program section)
-  execute_process(COMMAND "${PREHEAT_PROGRAM_DIR}/${program}" --manual OUTPUT_VARIABLE sections
+  execute_process(COMMAND ${PREHEAT_EMULATOR} "${PREHEAT_PROGRAM_DIR}/${program}" --manual
+                  OUTPUT_VARIABLE sections
                   OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
   string(TIMESTAMP date "%Y-%m-%d" UTC)
   set(version ${PREHEAT_VERSION})

@@ -7,7 +7,7 @@ if(NOT shlibdeps)
 endif()
 set(scratch "${CPACK_PACKAGE_DIRECTORY}/_CPack_Packages/dependencies")
 file(WRITE "${scratch}/debian/control" "")  # It refuses to run without one.
-# A site's own MPI belongs to no package.
+# A site's own libraries belong to no package.
 execute_process(
   COMMAND "${shlibdeps}" -O --ignore-missing-info ${CPACK_PREHEAT_PROGRAMS}
   WORKING_DIRECTORY "${scratch}"
@@ -17,10 +17,6 @@ if(NOT status EQUAL 0 OR NOT found MATCHES "shlibs:Depends=([^\n]+)")
 endif()
 
 set(CPACK_DEBIAN_PACKAGE_DEPENDS "${CMAKE_MATCH_1}, init-system-helpers")
-if(NOT CPACK_PREHEAT_MPI_LIBRARY MATCHES "^/usr/lib/")
-  # Where the distribution's is installed too, dpkg-shlibdeps takes that for it.
-  string(REGEX REPLACE "libopenmpi[^,]*, " "" CPACK_DEBIAN_PACKAGE_DEPENDS
-         "${CPACK_DEBIAN_PACKAGE_DEPENDS}")
-elseif(found MATCHES "libopenmpi")
+if(found MATCHES "libopenmpi")
   string(APPEND CPACK_DEBIAN_PACKAGE_DEPENDS ", openmpi-bin")  # For mpirun.
 endif()

@@ -19,11 +19,16 @@ list(REMOVE_ITEM folders backend cpu)
 preheat_library(preheat_benchmarks ${folders})
 target_link_libraries(preheat_benchmarks
   PUBLIC preheat_bench_common preheat_cpu_backend
-  PRIVATE MPI::MPI_C ${CMAKE_DL_LIBS})
-target_compile_definitions(preheat_benchmarks PRIVATE OMPI_SKIP_MPICXX MPICH_SKIP_MPICXX)
+  PRIVATE ${CMAKE_DL_LIBS})
+
+# Loaded only under a launcher, so that a node without MPI can still be checked.
+add_library(preheat_mpi MODULE mpi/module/preheat_mpi.c)
+target_link_libraries(preheat_mpi PRIVATE preheat_settings MPI::MPI_C)
+set_target_properties(preheat_mpi PROPERTIES PREFIX "" OUTPUT_NAME mpi)
 
 add_executable(preheat-bench main.cpp)
 target_link_libraries(preheat-bench PRIVATE preheat_benchmarks)
+add_dependencies(preheat-bench preheat_mpi)
 
 if(PREHEAT_HAS_CUDA)
   # Apart, so that a test's back end can link it with faulty tensor cores.

@@ -31,6 +31,7 @@ class FakeGpus:
         self.directory, self.count = directory, count
         (directory / "lib/preheat").mkdir(parents=True)
         (directory / "lib/preheat/cuda.so").symlink_to(installation / "tests/lib/fake_gpu.so")
+        (directory / "lib/preheat/mpi.so").symlink_to(installation / "lib/preheat/mpi.so")
         (directory / "tests").symlink_to(installation / "tests")
         (directory / "bin").mkdir()
         for program in (installation / "bin").iterdir():

@@ -21,7 +21,7 @@ namespace {
 constexpr Topic mpi{"mpi"};
 constexpr Topic srun{"srun"};
 constexpr std::string_view name_mpirun =
-    "install the Open MPI that preheat was built with, or name its mpirun under [bench]";
+    "install Open MPI, or name its mpirun under [bench]";
 
 /// The daemon's environment if we may read it. The caller's may have an MPI module loaded.
 Environment environment_for_ranks(const NodeFacts& known) {

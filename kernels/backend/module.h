@@ -1,4 +1,4 @@
-/// Loads a GPU back end from the installation's module directory.
+/// Loads a GPU back end, or MPI, from the installation's module directory.
 #pragma once
 
 #include <string_view>
@@ -7,7 +7,11 @@
 
 namespace preheat::kernels::backend {
 
-/// `name` is "cuda" or "hip". Throws Fault::unavailable, with the reason, when it cannot be loaded.
+/// Opens `<module>.so` with `scope`, RTLD_LOCAL or RTLD_GLOBAL. Throws Fault::unavailable, with the
+/// reason, when it cannot be loaded.
+[[nodiscard]] void* load_symbol(std::string_view module, const char* symbol, int scope);
+
+/// The same for the back end "cuda" or "hip".
 [[nodiscard]] Driver& load_driver(std::string_view name);
 
 }  // namespace preheat::kernels::backend

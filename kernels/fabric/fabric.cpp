@@ -116,7 +116,7 @@ std::unique_ptr<Fabric> connect(const Request& request, mpi::Team& team, backend
 }
 
 v1::Communication describe_mpi(const mpi::Team& team) {
-  auto communication = parse_mpi_version(mpi::library_version());
+  auto communication = parse_mpi_version(team.library_version());
   communication.set_buffers("host");
   if (team.size() == 1) return communication;
   communication.set_transport(open_mpi_transport(try_read_file("/proc/self/maps").value_or("")));

@@ -1,7 +1,6 @@
 #include "kernels/mpi/team.h"
 
 #include <dlfcn.h>
-#include <mpi.h>
 #include <sys/utsname.h>
 
 #include <algorithm>
@@ -10,20 +9,28 @@
 #include <utility>
 
 #include "common/text.h"
+#include "kernels/backend/module.h"
 #include "kernels/backend/threads.h"
+#include "kernels/mpi/module/preheat_mpi.h"
 
 namespace preheat::kernels::mpi {
 
-/// MPI's default error handler ends the whole job, so no call's status is checked.
 struct Team::Connection {
-  explicit Connection(MPI_Comm ranks) : all(ranks) {
-    MPI_Comm_split_type(all, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &node);
+  Connection(const PreheatMpi& calls, PreheatMpiHandle ranks, bool has_every_rank)
+      : mpi(calls), all(ranks), node(mpi.split_by_node(all)), is_world(has_every_rank) {}
+
+  const PreheatMpi& mpi;
+  PreheatMpiHandle all;
+  PreheatMpiHandle node;
+  bool is_world;
+
+  [[nodiscard]] PreheatMpiHandle of(Scope scope) const { return scope == Scope::node ? node : all; }
+
+  template <typename Value>
+  [[nodiscard]] Value combine(Value value, PreheatMpiReduction reduction) const {
+    mpi.all_reduce(all, reduction, &value, &value, 1);
+    return value;
   }
-
-  MPI_Comm all;
-  MPI_Comm node = MPI_COMM_NULL;
-
-  [[nodiscard]] MPI_Comm of(Scope scope) const { return scope == Scope::node ? node : all; }
 };
 
 namespace {
@@ -37,10 +44,16 @@ bool was_launched() {
          std::getenv("PMI_RANK") != nullptr;
 }
 
-template <typename Value>
-Value combine(Value value, MPI_Datatype type, MPI_Op operation, MPI_Comm ranks) {
-  MPI_Allreduce(MPI_IN_PLACE, &value, 1, type, operation, ranks);
-  return value;
+const PreheatMpi& load_mpi() {
+  try {
+    // Open MPI's own plug-ins look for its symbols among the global ones.
+    return *static_cast<const PreheatMpi*>(
+        backend::load_symbol("mpi", "preheat_mpi_1", RTLD_GLOBAL));
+  } catch (const Error& error) {
+    fail(Fault::unavailable,
+         "cannot load MPI: {}; install Open MPI, or put its libraries on LD_LIBRARY_PATH",
+         error.what());
+  }
 }
 
 }  // namespace
@@ -52,55 +65,55 @@ Team::Team(std::unique_ptr<Connection> connection, std::shared_ptr<Activity> act
 
 Team Team::join(bool lowest_latency) {
   if (!was_launched()) return {};
+  const auto& mpi = load_mpi();
   // Open MPI spins while it waits, unless it knows that ranks outnumber cores, and it cannot know
   // of a CPU quota or of other jobs. Yielding costs next to nothing on a core of one's own.
   setenv("OMPI_MCA_mpi_yield_when_idle", "1", /*replace=*/0);
   backend::require_threads(2);  // Open MPI's progress thread, and PMIx's.
-  int provided = 0;
-  MPI_Init_thread(nullptr, nullptr, lowest_latency ? MPI_THREAD_SINGLE : MPI_THREAD_FUNNELED,
-                  &provided);
-  return {std::make_unique<Connection>(MPI_COMM_WORLD), std::make_shared<Activity>()};
+  const auto world = mpi.start(lowest_latency ? 0 : 1);
+  return {std::make_unique<Connection>(mpi, world, true), std::make_shared<Activity>()};
 }
 
 Team Team::split(int group) const {
   if (!uses_mpi()) return {};
   const auto wait = collective_step();
-  MPI_Comm ranks = MPI_COMM_NULL;
-  MPI_Comm_split(connection_->all, group, rank(), &ranks);
-  return {std::make_unique<Connection>(ranks), activity_};
+  const auto& mpi = connection_->mpi;
+  return {std::make_unique<Connection>(mpi, mpi.split(connection_->all, group), false), activity_};
 }
 
 /// The teams of a split take different numbers of steps, so theirs are not counted.
 Activity::Wait Team::collective_step() const {
-  if (uses_mpi() && connection_->all == MPI_COMM_WORLD) activity_->count_step();
+  if (uses_mpi() && connection_->is_world) activity_->count_step();
   return activity_->wait();
 }
 
 Team::~Team() {
   if (!uses_mpi()) return;
-  if (connection_->all != MPI_COMM_WORLD) {
+  const auto& mpi = connection_->mpi;
+  if (!connection_->is_world) {
     // While an error of this rank alone unwinds, the others will not join a collective call.
     if (std::uncaught_exceptions() > 0) return;
-    MPI_Comm_free(&connection_->node);
-    MPI_Comm_free(&connection_->all);
+    mpi.release(connection_->node);
+    mpi.release(connection_->all);
     return;
   }
   // The launcher kills every rank when one exits with an error, so wait for rank 0 to report.
   barrier();
-  MPI_Comm_free(&connection_->node);
-  MPI_Finalize();
+  mpi.release(connection_->node);
+  mpi.finish();
 }
 
 int Team::rank(Scope scope) const {
-  int rank = 0;
-  if (uses_mpi()) MPI_Comm_rank(connection_->of(scope), &rank);
-  return rank;
+  return uses_mpi() ? connection_->mpi.rank(connection_->of(scope)) : 0;
 }
 
 int Team::size(Scope scope) const {
-  int size = 1;
-  if (uses_mpi()) MPI_Comm_size(connection_->of(scope), &size);
-  return size;
+  return uses_mpi() ? connection_->mpi.size(connection_->of(scope)) : 1;
+}
+
+std::string Team::library_version() const {
+  const std::string text = uses_mpi() ? connection_->mpi.version() : "no MPI";
+  return text.substr(0, text.find('\n'));
 }
 
 void Team::note_failure(const std::exception& error) {
@@ -129,26 +142,25 @@ void Team::agree() {
 }
 
 void Team::abort(ExitStatus status) const {
-  if (uses_mpi()) MPI_Abort(MPI_COMM_WORLD, static_cast<int>(status));
+  if (uses_mpi()) connection_->mpi.abort(static_cast<int>(status));
   std::_Exit(static_cast<int>(status));
 }
 
 void Team::exchange(std::span<const Transfer> transfers) const { start_exchange(transfers)(); }
 
 std::function<void()> Team::start_exchange(std::span<const Transfer> transfers) const {
-  std::vector<MPI_Request> requests;
+  if (transfers.empty()) return [] {};
+  const auto& mpi = connection_->mpi;
+  std::vector<PreheatMpiHandle> requests;
   const auto post = [&](auto* call, auto bytes, int peer) {
     for (std::size_t first = 0; first < bytes.size(); first += longest_message) {
       const auto count = static_cast<int>(std::min(bytes.size() - first, longest_message));
-      call(&bytes[first], count, MPI_BYTE, peer, 0, connection_->all, &requests.emplace_back());
+      requests.push_back(call(connection_->all, peer, &bytes[first], count));
     }
   };
-  for (const auto& transfer : transfers) post(MPI_Irecv, transfer.incoming, transfer.peer);
-  for (const auto& transfer : transfers) post(MPI_Isend, transfer.outgoing, transfer.peer);
-  return [requests]() mutable {
-    if (requests.empty()) return;
-    MPI_Waitall(static_cast<int>(requests.size()), requests.data(), MPI_STATUSES_IGNORE);
-  };
+  for (const auto& transfer : transfers) post(mpi.start_receive, transfer.incoming, transfer.peer);
+  for (const auto& transfer : transfers) post(mpi.start_send, transfer.outgoing, transfer.peer);
+  return [requests, wait = mpi.wait] { std::ranges::for_each(requests, wait); };
 }
 
 bool Team::takes_device_memory(std::string_view backend) const {
@@ -162,28 +174,26 @@ bool Team::takes_device_memory(std::string_view backend) const {
 
 void Team::send(int peer, std::span<const std::byte> bytes) const {
   const auto wait = activity_->wait();
-  MPI_Send(bytes.data(), static_cast<int>(bytes.size()), MPI_BYTE, peer, 0, connection_->all);
+  connection_->mpi.send(connection_->all, peer, bytes.data(), static_cast<int>(bytes.size()));
 }
 
 void Team::receive(int peer, std::span<std::byte> bytes) const {
   const auto wait = activity_->wait();
-  MPI_Recv(bytes.data(), static_cast<int>(bytes.size()), MPI_BYTE, peer, 0, connection_->all,
-           MPI_STATUS_IGNORE);
+  connection_->mpi.receive(connection_->all, peer, bytes.data(), static_cast<int>(bytes.size()));
 }
 
 void Team::barrier() const {
   const auto wait = collective_step();  // For a watchdog it is progress, even in a team of one.
-  if (uses_mpi()) MPI_Barrier(connection_->all);
+  if (uses_mpi()) connection_->mpi.barrier(connection_->all);
 }
 
 template <typename Real>
 void Team::sum_vectors(const Real* from, Real* to, std::size_t count) const {
-  MPI_Datatype type = std::is_same_v<Real, float> ? MPI_FLOAT : MPI_DOUBLE;
+  constexpr auto reduction = std::is_same_v<Real, float> ? sum_float : sum_double;
   const auto wait = activity_->wait();
   for (std::size_t first = 0; first < count; first += longest_message) {
-    MPI_Allreduce(from + first, to + first,
-                  static_cast<int>(std::min(count - first, longest_message)), type, MPI_SUM,
-                  connection_->all);
+    connection_->mpi.all_reduce(connection_->all, reduction, from + first, to + first,
+                                static_cast<int>(std::min(count - first, longest_message)));
   }
 }
 
@@ -193,39 +203,39 @@ template void Team::sum_vectors(const double*, double*, std::size_t) const;
 void Team::broadcast(std::span<std::byte> bytes) const {
   if (!uses_mpi()) return;
   const auto wait = collective_step();
-  MPI_Bcast(bytes.data(), static_cast<int>(bytes.size()), MPI_BYTE, 0, connection_->all);
+  connection_->mpi.broadcast(connection_->all, bytes.data(), static_cast<int>(bytes.size()));
 }
 
 double Team::sum(double value) const {
   if (!uses_mpi()) return value;
   const auto wait = collective_step();
-  return combine(value, MPI_DOUBLE, MPI_SUM, connection_->all);
+  return connection_->combine(value, sum_double);
 }
 
 std::uint64_t Team::sum(std::uint64_t value) const {
   if (!uses_mpi()) return value;
   const auto wait = collective_step();
-  return combine(value, MPI_UINT64_T, MPI_SUM, connection_->all);
+  return connection_->combine(value, sum_uint64);
 }
 
 void Team::sum_each(std::span<std::int64_t> values) const {
   if (!uses_mpi()) return;
   const auto wait = collective_step();
-  MPI_Allreduce(MPI_IN_PLACE, values.data(), static_cast<int>(values.size()), MPI_INT64_T, MPI_SUM,
-                connection_->all);
+  connection_->mpi.all_reduce(connection_->all, sum_int64, values.data(), values.data(),
+                              static_cast<int>(values.size()));
 }
 
 double Team::maximum(double value) const {
   if (!uses_mpi()) return value;
   const auto wait = collective_step();
-  return combine(value, MPI_DOUBLE, MPI_MAX, connection_->all);
+  return connection_->combine(value, max_double);
 }
 
 std::vector<std::uint64_t> Team::gather(std::uint64_t value, Scope scope) const {
   std::vector<std::uint64_t> values(size(scope), value);
   if (uses_mpi()) {
     const auto wait = collective_step();
-    MPI_Allgather(&value, 1, MPI_UINT64_T, values.data(), 1, MPI_UINT64_T, connection_->of(scope));
+    connection_->mpi.all_gather(connection_->of(scope), &value, sizeof value, values.data());
   }
   return values;
 }
@@ -238,20 +248,14 @@ std::vector<std::string> Team::gather(const std::string& text, Scope scope) cons
   std::exclusive_scan(lengths.begin(), lengths.end(), offsets.begin(), 0);
   std::string all(offsets.back() + lengths.back(), '\0');
   const auto wait = collective_step();
-  MPI_Allgatherv(text.data(), static_cast<int>(text.size()), MPI_CHAR, all.data(), lengths.data(),
-                 offsets.data(), MPI_CHAR, connection_->of(scope));
+  connection_->mpi.all_gather_uneven(connection_->of(scope), text.data(),
+                                     static_cast<int>(text.size()), all.data(), lengths.data(),
+                                     offsets.data());
   std::vector<std::string> texts(lengths.size());
   for (std::size_t index = 0; index < texts.size(); ++index) {
     texts[index] = all.substr(offsets[index], lengths[index]);
   }
   return texts;
-}
-
-std::string library_version() {
-  std::string text(MPI_MAX_LIBRARY_VERSION_STRING, '\0');
-  int length = 0;
-  MPI_Get_library_version(text.data(), &length);
-  return text.substr(0, text.find_first_of(std::string_view("\n\0", 2)));
 }
 
 std::string host_name() {

@@ -40,7 +40,8 @@ class Team {
  public:
   /// A team of one, which never starts MPI.
   Team();
-  /// Joins the ranks that mpirun or srun launched. Without a launcher it is a team of one.
+  /// Joins the ranks that mpirun or srun launched. Without a launcher it is a team of one,
+  /// and the node needs no MPI.
   /// With `lowest_latency`, MPI is not told of this process's other threads, none of which calls
   /// it. Open MPI 4 would take locks for them, which makes a small all-reduce 70% slower.
   [[nodiscard]] static Team join(bool lowest_latency = false);
@@ -49,6 +50,8 @@ class Team {
   [[nodiscard]] bool uses_mpi() const { return connection_ != nullptr; }
   [[nodiscard]] int rank(Scope scope = Scope::world) const;
   [[nodiscard]] int size(Scope scope = Scope::world) const;
+  /// The first line of what MPI says about itself.
+  [[nodiscard]] std::string library_version() const;
   /// Any thread may read it.
   [[nodiscard]] Activity& activity() const { return *activity_; }
 
@@ -120,9 +123,6 @@ class Team {
   std::shared_ptr<Activity> activity_ = std::make_shared<Activity>();
   std::optional<Error> failure_;
 };
-
-/// The first line of what MPI says about itself.
-[[nodiscard]] std::string library_version();
 
 /// In a job, Slurm's name for the node, which is the one that `-w` and scontrol take.
 [[nodiscard]] std::string host_name();

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import is_sanitized
+from harness import REPOSITORY, is_sanitized, need
 from ranks import BUILD, PROGRAM, command_for
 from ranks import run_ranks as run
 
@@ -43,9 +43,10 @@ def cache_home(tmp_path, monkeypatch):
 
 @pytest.fixture
 def without_modules(tmp_path):
-    """preheat-bench in an installation of its own."""
+    """preheat-bench in an installation of its own, with MPI and no back end."""
     (tmp_path / "bin").mkdir()
     (tmp_path / "lib/preheat").mkdir(parents=True)
+    (tmp_path / "lib/preheat/mpi.so").symlink_to(BUILD.resolve() / "lib/preheat/mpi.so")
     return Path(shutil.copy(PROGRAM, tmp_path / "bin"))
 
 
@@ -329,6 +330,24 @@ def test_ranks_that_share_a_gpu_share_its_memory(with_fake_gpus):
     # Any allocation would fail with another status.
     done = run("reduce --elements 1e6", FAKE_GPUS="1", FAKE_GPU_FAULT="no_memory", **how)
     assert "2 ranks together need 3.81 MiB of memory on GPU-fake-0" in only_line(done, 2)
+
+
+def test_only_a_launched_rank_needs_mpi(without_modules, tmp_path):
+    assert "libmpi" not in subprocess.check_output(["ldd", without_modules], text=True)
+    (tmp_path / "lib/preheat/mpi.so").unlink()
+    verified("reduce --elements 9", program=without_modules)
+    alone = verified("allreduce --sizes 8 --backend cpu", program=without_modules)
+    assert alone["communication"]["library"] == "no MPI"
+    done = run("reduce --elements 9", program=without_modules, PMIX_RANK="0")
+    assert "cannot load MPI: " in only_line(done, 3)
+
+
+def test_a_site_builds_the_mpi_module_with_mpicc_alone(without_modules, tmp_path):
+    module = tmp_path / "lib/preheat/mpi.so"
+    module.unlink()
+    source = REPOSITORY / "kernels/mpi/module/preheat_mpi.c"
+    subprocess.run([need("mpicc"), "-O2", "-shared", "-fPIC", source, "-o", module], check=True)
+    assert verified("stencil --size 64x64", ranks=2, program=without_modules)["ranks"] == 2
 
 
 @pytest.mark.parametrize("module", ["missing", "damaged", "without a GPU"])
