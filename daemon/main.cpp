@@ -1,6 +1,8 @@
 // preheatd: holds one node's state, and decides.
 #include <unistd.h>
 
+#include <cstdlib>
+
 #include "common/command_line.h"
 #include "common/error.h"
 #include "daemon/lifecycle.h"
@@ -49,5 +51,7 @@ int run(int count, const char* const* arguments) {
 }  // namespace preheat::daemon
 
 int main(int count, char** arguments) {
+  // Current releases of gRPC would log the end of every connection.
+  setenv("GRPC_VERBOSITY", "ERROR", /*replace=*/0);
   return preheat::run_program("preheatd", [&] { return preheat::daemon::run(count, arguments); });
 }

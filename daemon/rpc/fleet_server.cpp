@@ -16,6 +16,7 @@
 #include "common/fleet/tls_files.h"
 #include "common/text.h"
 #include "daemon/base/log.h"
+#include "daemon/rpc/listener.h"
 #include "daemon/rpc/network_callers.h"
 #include "daemon/rpc/server_limits.h"
 #include "daemon/rpc/service.h"
@@ -64,7 +65,7 @@ Descriptor listen_on(const std::string& address) {
   // Accepted sockets inherit this one.
   setsockopt(listener.get(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
   if (bind(listener.get(), endpoint.raw(), endpoint.size) != 0 ||
-      listen(listener.get(), SOMAXCONN) != 0) {
+      listen(listener.get(), listen_backlog) != 0) {
     fail_errno("cannot listen on {}", address);
   }
   return listener;

@@ -40,7 +40,7 @@ DaemonSocket::Bound::Bound(const sockaddr_un& address, mode_t mode)
       socket_(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0)) {
   unlink(path_.c_str());  // A killed daemon leaves its socket behind.
   if (bind(socket_.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0 ||
-      chmod(path_.c_str(), mode) != 0 || listen(socket_.get(), SOMAXCONN) != 0) {
+      chmod(path_.c_str(), mode) != 0 || listen(socket_.get(), listen_backlog) != 0) {
     fail_errno("cannot listen on {}", path_.string());
   }
 }

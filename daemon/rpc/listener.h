@@ -16,6 +16,9 @@
 
 namespace preheat::daemon::rpc {
 
+/// For listen(2), which takes the kernel's limit if that is lower. SOMAXCONN is 128 in glibc 2.28.
+constexpr int listen_backlog = 4096;
+
 /// 0 unless the descriptor is an open socket.
 [[nodiscard]] ino_t socket_inode(int descriptor);
 
