@@ -14,7 +14,7 @@ Launch rank_launch(const v1::BenchRequest& request, const RankPlan& plan, Enviro
   if (plan.ranks > plan.cores) environment.emplace("OMPI_MCA_mpi_yield_when_idle", "1");
   const Launch rank{.arguments = {plan.program, "serve", json},
                     .environment = std::move(environment)};
-  return definition_of(request).ranks() == RankCount::one
+  return plan.mpirun.empty() || definition_of(request).ranks() == RankCount::one
              ? rank
              : under_mpirun(rank, plan.mpirun, plan.ranks, plan.scratch);
 }

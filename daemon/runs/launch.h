@@ -7,6 +7,7 @@
 namespace preheat::daemon::runs {
 
 struct RankPlan {
+  /// Empty on a node without MPI, where there can be only one rank.
   fs::path mpirun;
   fs::path program;
   unsigned ranks = 1;

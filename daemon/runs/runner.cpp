@@ -64,7 +64,7 @@ v1::BenchResult Runner::launch(const v1::BenchRequest& request, unsigned ranks,
                                const RunObserver& observer) const {
   const auto environment = child_environment();
   const auto mpirun = find_program(config_.bench.mpirun, environment.at("PATH"));
-  if (!mpirun && definition_of(request).ranks() != RankCount::one) {
+  if (!mpirun && ranks > 1 && definition_of(request).ranks() != RankCount::one) {
     fail(Fault::unavailable,
          "{} is not on preheatd's PATH; install Open MPI, or set mpirun under [bench]",
          config_.bench.mpirun);

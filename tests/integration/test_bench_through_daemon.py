@@ -134,9 +134,11 @@ def test_a_size_that_cannot_fit_is_refused(node, problem):
     assert "need" in only_line(done, 2)
 
 
-def test_a_missing_mpirun_is_named(make_node):
+def test_a_missing_mpirun_is_named_unless_one_rank_will_do(make_node):
     node = make_node('[bench]\nmpirun = "no-such-mpirun"')
-    assert "install Open MPI" in only_line(node.preheat("bench", "reduce", status=3), 3)
+    words = ["bench", "reduce", "--elements", 999, "--ranks"]
+    assert "install Open MPI" in only_line(node.preheat(*words, 2, status=3), 3)
+    assert json.loads(node.preheat(*words, 1, "--json").stdout)["verified"]
 
 
 def test_prometheus_scrapes_start_up_hit_rate_and_throughput(make_node, workspace, opencl):
