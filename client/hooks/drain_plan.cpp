@@ -73,8 +73,9 @@ DrainPlan plan_drain(const v1::Drain& wanted, const NodeState& node,
   if (jobs_wait_for_power) return {Step::wait, ""};
   if (room_under_cap(cluster, policy) <= 0) return {Step::capped, ""};
   // A node in service has a reason while it waits for a reboot. A drain cannot leave it in place.
-  return {Step::drain,
-          wanted.reason() + (node.reason.empty() ? "" : "; earlier reason: " + node.reason)};
+  // Any other is out of date: Slurm 24.11 without accounting never clears one.
+  const bool keeps_reason = node.is_in_transition() && !node.reason.empty();
+  return {Step::drain, wanted.reason() + (keeps_reason ? "; earlier reason: " + node.reason : "")};
 }
 
 long room_under_cap(std::span<const NodeState> cluster, const v1::DrainPolicy& policy) {

@@ -113,6 +113,11 @@ TEST(PlanDrain, DrainsANodeInServiceWhateverItsFlags) {
               EndsWith("; earlier reason: new kernel"));
 }
 
+TEST(PlanDrain, DropsAReasonThatSlurmLeftOnAResumedNode) {
+  const auto wanted = drain_of(v1::Fault::PCIE);
+  EXPECT_EQ(plan_for(wanted, node_in("idle", "preheat: gpu_slow: ...")).reason, wanted.reason());
+}
+
 TEST(PlanDrain, DoesNotKillJobsThatWaitForTheNodeToPowerUp) {
   for (const auto* state : {"allocated+powering_up", "mixed+cloud+powered_down"}) {
     EXPECT_EQ(plan_for(drain_of(v1::Fault::PCIE), node_in(state)).step, Step::wait) << state;
