@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(preheat VERSION 0.1.0 LANGUAGES C CXX)
+project(preheat VERSION 0.2.0 LANGUAGES C CXX)
 
 option(PREHEAT_TESTS "Build the tests and the peers' baselines" ON)
 option(PREHEAT_FUZZ "Build the libFuzzer targets, which need Clang" OFF)

@@ -5,7 +5,7 @@ find_package(OpenSSL 1.1 REQUIRED COMPONENTS Crypto)
 find_package(ZLIB REQUIRED)
 pkg_check_modules(zstd REQUIRED IMPORTED_TARGET libzstd>=1.4)
 pkg_check_modules(mount REQUIRED IMPORTED_TARGET mount)
-pkg_check_modules(systemd REQUIRED IMPORTED_TARGET libsystemd)
+find_library(SYSTEMD_LIBRARY NAMES systemd libsystemd.so.0 REQUIRED)  # conda-forge has only the latter.
 
 # The table of tools is compiled in, as a raw string.
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS cache/model/tools.toml)
@@ -32,7 +32,7 @@ target_link_libraries(preheat_daemon_rpc
   PRIVATE gRPC::grpc++_reflection preheat_fleet_common)
 
 add_executable(preheatd lifecycle.cpp main.cpp)
-target_link_libraries(preheatd PRIVATE preheat_daemon_rpc grpc_health_schema PkgConfig::systemd)
+target_link_libraries(preheatd PRIVATE preheat_daemon_rpc grpc_health_schema ${SYSTEMD_LIBRARY})
 
 preheat_library(preheat_helper cache/agent cache/store)
 target_link_libraries(preheat_helper

@@ -7,7 +7,19 @@ from pathlib import Path
 
 import pytest
 
-from harness import NOTES_TOOL, Node, copy_installation, open_directory, python_with
+from harness import (
+    NOTES_TOOL,
+    Node,
+    copy_installation,
+    from_run_platforms,
+    open_directory,
+    python_with,
+)
+
+
+def pytest_itemcollected(item):
+    if "old_release" in item.fixturenames:
+        item.add_marker("old_release")
 
 
 def pytest_runtest_setup(item):
@@ -22,6 +34,14 @@ def pytest_runtest_setup(item):
 @pytest.fixture(scope="session")
 def installation():
     path = copy_installation()
+    yield path
+    shutil.rmtree(path)
+
+
+@pytest.fixture(scope="session")
+def old_release():
+    """An installation of release 0.1.0, with its stand-ins."""
+    path = copy_installation(from_run_platforms("PREHEAT_OLD_RELEASE"))
     yield path
     shutil.rmtree(path)
 

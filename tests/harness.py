@@ -51,16 +51,23 @@ def open_directory():
     return path
 
 
-def copy_installation():
+def copy_installation(build=BUILD):
     """The build's programs, copied to where every user can run them."""
     path = open_directory()
     for part in ("bin", "lib", "tests/bin", "tests/lib"):
-        if (BUILD / part).exists():
-            shutil.copytree(BUILD / part, path / part, ignore=shutil.ignore_patterns("*_tests"))
+        if (build / part).exists():
+            shutil.copytree(build / part, path / part, ignore=shutil.ignore_patterns("*_tests"))
     shutil.copytree(Path(__file__).parent / "programs", path / "tests/programs")
     for item in path.rglob("*"):
         item.chmod(0o755)
     return path
+
+
+def from_run_platforms(variable):
+    """A directory that tests/run-platforms has made."""
+    return Path(
+        os.environ.get(variable) or pytest.skip(f"needs ${variable}; see tests/run-platforms")
+    )
 
 
 def is_sanitized(installation):

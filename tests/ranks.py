@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 from pathlib import Path
 
@@ -9,7 +10,7 @@ from fake_gpus import FakeGpus
 
 BUILD = Path(os.environ.get("PREHEAT_BUILD_DIR", Path(__file__).resolve().parents[1] / "build"))
 PROGRAM = BUILD / "bin/preheat-bench"
-MPIRUN = ["mpirun", "--allow-run-as-root", "--oversubscribe", "--bind-to", "none", "--quiet"]
+MPIRUN = ["mpirun", "--allow-run-as-root", "--oversubscribe", "--bind-to", "none"]
 # Spares each launch the probing of network hardware, and each failure a second's grace.
 MPIRUN += ["--mca", "pml", "ob1", "--mca", "btl", "self,vader"]
 MPIRUN += ["--mca", "odls_base_sigkill_timeout", "0", "--mca", "oob_tcp_if_include", "lo"]
@@ -23,7 +24,8 @@ def command_for(arguments, ranks=0, program=PROGRAM):
 
 
 def run_ranks(arguments, ranks=0, program=PROGRAM, **environment):
-    return subprocess.run(
+    """Leaves out the banners that mpirun adds to a failure, which Open MPI 5 cannot be told to omit."""
+    done = subprocess.run(
         command_for(arguments, ranks, program),
         env=os.environ | environment,
         capture_output=True,
@@ -31,6 +33,8 @@ def run_ranks(arguments, ranks=0, program=PROGRAM, **environment):
         timeout=90,
         check=False,
     )
+    done.stderr = re.sub(r"^-{70,}\n.*?^-{70,}\n", "", done.stderr, flags=re.M | re.S)
+    return done
 
 
 def result_of(done, status=0):

@@ -1,4 +1,4 @@
-# ansible-playbook -i INVENTORY rollout.yml -e preheat_package=FILE.deb -e preheat_config=FILE.toml
+# ansible-playbook -i INVENTORY rollout.yml -e preheat_package=PACKAGE -e preheat_config=FILE.toml
 #
 # One node first, then a tenth, then the rest. A failure stops the batches behind it.
 - name: Roll preheat out

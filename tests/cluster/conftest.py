@@ -24,3 +24,9 @@ def cluster(request, installation):
         for host in made.nodes:
             print(f"--- {host}'s log\n{made.log(host)}")
         shutil.rmtree(made.directory)
+
+
+@pytest.fixture
+def pmix(cluster):
+    if not cluster.has_pmix():
+        pytest.skip("needs Slurm's PMIx plug-in")

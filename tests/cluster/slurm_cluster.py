@@ -281,6 +281,11 @@ class Cluster:
         daemon.send_signal(signal.SIGCONT)
         daemon.wait(30)
 
+    def has_pmix(self):
+        """Debian 14 builds Slurm without it."""
+        done = self.on("ctl", "srun", "--mpi=list")
+        return "pmix" in (done.stdout + done.stderr).split()
+
     def states(self):
         """Each node's state and reason."""
         lines = self.on("ctl", "sinfo", "-hN", "-o", "%N|%t|%E", status=None).stdout.splitlines()
@@ -293,7 +298,9 @@ class Cluster:
         for a moment, so that flag is left out."""
         words = ["sinfo", "-hN", "-p", "all", "-n", node, "-O", "StateComplete:0|,Reason:0"]
         state, reason = self.on("ctl", *words).stdout.strip().split("|", 1)
-        return set(state.split("+")) - {"not_responding"}, reason
+        flags = set(state.split("+")) - {"not_responding"}
+        # Slurm 24.11 without accounting leaves the last reason on a resumed node.
+        return flags, "none" if flags == {"idle"} else reason
 
     def health_check(self, node):
         """Runs it as Slurm would, and gives the node's full state afterwards."""

@@ -2,10 +2,8 @@
 
 import contextlib
 import json
-import os
 import signal
 import subprocess
-from pathlib import Path
 
 import pytest
 
@@ -78,6 +76,7 @@ def test_drained_nodes_burn_in_and_a_slower_one_is_rejected(cluster):
 
 
 @pytest.mark.long
+@pytest.mark.usefixtures("pmix")
 def test_exactly_the_slow_gpu_and_the_slow_link_are_rejected(cluster):
     cluster.gpus["n2"].set(free_bytes=2 << 20, slow="1:20")
     with steady_network(cluster, n3="8mbit"):
@@ -90,6 +89,7 @@ def test_exactly_the_slow_gpu_and_the_slow_link_are_rejected(cluster):
 
 
 @pytest.mark.long
+@pytest.mark.usefixtures("pmix")
 def test_a_saved_result_or_references_judge_too_few_nodes_to_judge_each_other(cluster):
     with steady_network(cluster):
         nodes = accept(cluster, "-w", "n1", "--reference", "n[2-3]", "--save", "1.json", status=0)
@@ -145,14 +145,12 @@ def test_an_interrupt_stops_the_nodes_and_still_reports(cluster):
 
 
 @pytest.mark.long
-def test_a_node_of_the_first_release_burns_in_but_stays_out_of_the_network(cluster):
-    prefix = os.environ.get("PREHEAT_OLD_RELEASE")
-    if not prefix or not Path(prefix, "tests/lib/fake_gpu.so").exists():
-        pytest.skip("needs a build of release 0.1.0, with its tests, in $PREHEAT_OLD_RELEASE")
+@pytest.mark.usefixtures("pmix")
+def test_a_node_of_the_first_release_burns_in_but_stays_out_of_the_network(old_release, cluster):
     home = cluster.directory / "n4"
     cluster.stop_daemon("n4")
     (home / "installation").rename(home / "newer")
-    FakeGpus(home / "installation", Path(prefix), 2).set(free_bytes=2 << 20)
+    FakeGpus(home / "installation", old_release, 2).set(free_bytes=2 << 20)
     config = home / "preheat.toml"
     config.write_text(config.read_text().partition("\n")[2])  # It has no kernel_log.
     try:

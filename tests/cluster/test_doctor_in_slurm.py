@@ -56,6 +56,11 @@ def doctor_with(cluster, site, *lines, **how):
     return doctor(cluster, env={"SLURM_CONF": site / "slurm.conf"}, **how)
 
 
+def assert_clean(cluster, found):
+    assert found.topics("FAULT") == (set() if cluster.has_pmix() else {"srun"}), found
+    assert not found.topics("COULD_NOT_TELL"), found
+
+
 def script(path, text, mode=0o755):
     path.write_text(text if text.startswith("#!") else f"#!/bin/sh\n{text}\n")
     path.chmod(mode)
@@ -69,7 +74,8 @@ def shipped(cluster, hook):
 @pytest.mark.parametrize("user", ["root", "alice"])
 def test_a_healthy_node_is_clean(cluster, user):
     found = doctor(cluster, user=user)
-    assert (found.status, found.role) == (0, "COMPUTE_NODE"), found
+    assert_clean(cluster, found)
+    assert found.role == "COMPUTE_NODE"
     # The store is in each user's home.
     assert found.topics("SKIPPED") == ({"store"} if user == "root" else set())
     assert "2 GPUs" in found.on("driver", "OK")
@@ -78,7 +84,8 @@ def test_a_healthy_node_is_clean(cluster, user):
 
 def test_a_login_node_needs_no_daemon(cluster):
     found = doctor(cluster, "ctl", user="alice")
-    assert (found.status, found.role) == (0, "LOGIN_NODE"), found
+    assert_clean(cluster, found)
+    assert found.role == "LOGIN_NODE"
     assert found.topics("OK") >= {"slurm", "requeue", "munge", "srun", "store"}
     assert found.topics("SKIPPED") >= {"daemon", "mpi", "storage"} | HOOKS
 
@@ -98,7 +105,7 @@ def test_include_and_letter_case(cluster, site):
     )
     (site / "slurm.conf").write_text(f"{lines[0]}\ninclude %c.conf\n")
     found = doctor(cluster, env={"SLURM_CONF": site / "slurm.conf"})
-    assert found.status == 0, found
+    assert_clean(cluster, found)
     (site / "preheat.conf").unlink()
     found = doctor(cluster, env={"SLURM_CONF": site / "slurm.conf"})
     assert "preheat.conf: No such file" in found.fault("slurm")
@@ -107,7 +114,8 @@ def test_include_and_letter_case(cluster, site):
 def test_configless(cluster):
     hide = ["unshare", "--mount", "sh", "-ec", 'mount -t tmpfs none /etc/slurm; exec "$@"', "sh"]
     found = doctor(cluster, before=hide, env={"SLURM_CONF_SERVER": "ctl"})
-    assert (found.status, found.role) == (0, "COMPUTE_NODE"), found
+    assert_clean(cluster, found)
+    assert found.role == "COMPUTE_NODE"
     assert "the controller's settings" in found.on("slurm", "OK")
     assert found.topics("OK") >= HOOKS
     assert doctor(cluster, "ctl", before=hide).role == "WITHOUT_SLURM"

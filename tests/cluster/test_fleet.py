@@ -9,6 +9,8 @@ import subprocess
 import threading
 import time
 
+import pytest
+
 from cluster.rate_limit import rate_limit
 from harness import ALICE, REPOSITORY, command_line, parents, wait_for
 
@@ -74,6 +76,7 @@ def slow_ends(cluster):
     return throttled_ends(survey)
 
 
+@pytest.mark.usefixtures("pmix")
 def test_a_slowed_node_is_named_and_not_those_that_waited(cluster):
     words = ["stencil", "--backend", "cpu", "--threads", 1, "--size", "8192x8192", "--steps", 3]
     with throttled(cluster, "n3"):
@@ -94,6 +97,7 @@ def test_a_slowed_node_is_named_and_not_those_that_waited(cluster):
     assert rows.splitlines()[2].endswith(" n3")
 
 
+@pytest.mark.usefixtures("pmix")
 def test_a_rank_that_starts_late_gets_no_message_before_it_is_ready(cluster, installation):
     late = {"LD_PRELOAD": installation / "tests/lib/late-fence.so"}
     done = cluster.on("ctl", "preheat", "bench", *SMALL, "-w", "n[1-2]", env=late, status=None)
@@ -101,6 +105,7 @@ def test_a_rank_that_starts_late_gets_no_message_before_it_is_ready(cluster, ins
     assert done.returncode in (0, 1), done.stderr  # A busy machine may have a straggler.
 
 
+@pytest.mark.usefixtures("pmix")
 def test_a_rate_limited_link_is_named(cluster):
     with rate_limit(cluster, "n4", cluster.address("n2")):
         assert slow_ends(cluster) == ["n2", "n4"]
@@ -110,23 +115,28 @@ def test_a_rate_limited_link_is_named(cluster):
     assert page.count("<td class='l") == 4 * 4
 
 
+@pytest.mark.usefixtures("pmix")
 def test_a_node_with_only_slow_links_is_named_instead_of_them(cluster):
     with rate_limit(cluster, "n1", "0.0.0.0/0"):
         assert slow_ends(cluster) == ["n1"]
 
 
+@pytest.mark.usefixtures("pmix")
 def test_splitting_an_all_reduce_names_the_rate_limited_node(cluster):
     words = ["allreduce", "--backend", "cpu", "--threads", 1, "--sizes", "1M", "--samples", 1]
     with rate_limit(cluster, "n3", "0.0.0.0/0", rate="16mbit"):
         result = cluster.json("ctl", "bench", *words, "-w", ALL, status=1)
     slowest = min(result["allreduce"]["faults"], key=lambda fault: fault["relative_bandwidth"])
     assert slowest["host"] == "n3"
-    assert "btl/tcp" in result["communication"]["transport"]
+    communication = result["communication"]
+    # Open MPI 5 links its components in, and they cannot be named.
+    assert ("btl/tcp" in communication["transport"]) == communication["version"].startswith("4.")
     own = latest(cluster, "allreduce")["n3"]
     assert own["allreduce"]["faults"] == [slowest]
     assert own["throughput_bytes_per_second"] == result["throughput_bytes_per_second"]
 
 
+@pytest.mark.usefixtures("pmix")
 def test_a_users_own_srun_reaches_each_nodes_history(cluster):
     cluster.on(
         "ctl",
@@ -152,11 +162,16 @@ def test_mpirun_needs_no_slurm(cluster):
     agent.write_text(f'#!/bin/sh\nhost=$1\nshift\nexec {enter} sh -c "$*"\n')
     agent.chmod(0o755)
     words = ["bench", *SMALL, "-w", "n[3-4]", "--ranks", 2, "--launcher", "mpirun"]
-    result = cluster.json("ctl", *words, env={"OMPI_MCA_plm_rsh_agent": agent}, status=None)
+    settings = {"OMPI_MCA_plm_rsh_agent": agent, "PRTE_MCA_plm_ssh_agent": agent}
+    settings["OMPI_MCA_btl_tcp_if_include"] = "eth0"  # Debian 14 would use only the loopback.
+        "weighted"  # Open MPI 6's default finds no route between these.
+    )
+    result = cluster.json("ctl", *words, env=settings, status=None)
     assert [rank["host"] for rank in result["rank_reports"]] == ["n3", "n3", "n4", "n4"]
     assert latest(cluster, "reduce")["n4"]["checksum"] == result["checksum"]
 
 
+@pytest.mark.usefixtures("pmix")
 def test_an_interrupt_gives_the_nodes_back(cluster):
     words = ["preheat", "bench", "stencil", "--backend", "cpu", "--size", "512x512", "-w", "n1"]
     command = cluster.command("ctl", *words, "--steps", 1000, "--samples", 100000)
@@ -167,6 +182,7 @@ def test_an_interrupt_gives_the_nodes_back(cluster):
     cluster.wait_until_idle()
 
 
+@pytest.mark.usefixtures("pmix")
 def test_the_sweep_measures_the_idle_nodes_alone(cluster):
     sweep = shutil.copy(REPOSITORY / "deploy/slurm/sweep", cluster.directory)
     cluster.wait_until_idle()
@@ -237,6 +253,7 @@ def test_a_jobs_nodes_are_found_through_slurm(cluster):
     assert "cannot find job 99999" in cluster.on("ctl", "preheat", "job", 99999, status=2).stderr
 
 
+@pytest.mark.usefixtures("pmix")
 def test_a_name_that_only_slurm_knows(cluster):
     hosts = cluster.directory / "work/hosts"
     hosts.write_text(f"{cluster.address('ctl')} ctl\n")

@@ -38,7 +38,9 @@ def told(cluster, job, words):
 
 
 def test_slurm_tells_the_epilog_of_a_failed_script_or_step(cluster):
-    for script in "exit 3", "srun false; true":
+    # srun returns before the controller has the step's status.
+    wait = "while squeue -hs -o %i | grep -qx $SLURM_JOB_ID.0; do sleep 0.1; done"
+    for script in "exit 3", f"srun false; {wait}":
         told(cluster, submit(cluster, script, "-w", "n4"), "the job failed, and nothing was found")
     done = cluster.on(
         "ctl",

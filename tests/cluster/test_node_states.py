@@ -35,18 +35,10 @@ def check_with(cluster, node, gpus):
 @contextlib.contextmanager
 def job_on(cluster, node):
     """It holds no GPU, but Slurm's reboots and power-downs wait for it."""
-    words = [
-        "sbatch",
-        "--parsable",
-        "--output=/dev/null",
-        "--exclusive",
-        "-w",
-        node,
-        "--wrap",
-        "sleep 600",
-    ]
-    job = cluster.on("ctl", *words, user="alice").stdout.strip()
-    wait_for(lambda: cluster.full_state(node)[0] == {"allocated"}, 60)
+    words = ["sbatch", "--parsable", "--output=%j.out", "--exclusive", "-w", node]
+    job = cluster.on("ctl", *words, "--wrap", "sleep 600", user="alice").stdout.strip()
+    # The node is allocated before its prolog ends, and a fault during that would requeue the job.
+    wait_for((cluster.directory / f"work/{job}.out").exists, 60)
     yield
     cluster.on("ctl", "scancel", job)
 

@@ -21,6 +21,7 @@ def scaling(cluster, *words):
     return json.loads(done.stdout)["steps"]
 
 
+@pytest.mark.usefixtures("pmix")
 def test_one_command_runs_on_1_2_and_4_nodes(cluster):
     steps = scaling(cluster, *SUM, "-w", ALL)
     assert [(step["nodes"], step["hosts"]) for step in steps] == [
@@ -42,6 +43,7 @@ def test_one_command_runs_on_1_2_and_4_nodes(cluster):
     assert f"{100 * efficiencies[2]:.0f}%<small>at 4 nodes" in page
 
 
+@pytest.mark.usefixtures("pmix")
 def test_an_allreduces_bus_bandwidth_is_not_divided_by_the_nodes(cluster):
     words = ["allreduce", "--backend", "cpu", "--sizes", "1K", "--samples", 1, "--no-split"]
     one, two, three = scaling(cluster, *words, "-w", "n[1-3]")
@@ -50,6 +52,7 @@ def test_an_allreduces_bus_bandwidth_is_not_divided_by_the_nodes(cluster):
     assert three["efficiency"] == pytest.approx(three["rate"] / two["rate"])
 
 
+@pytest.mark.usefixtures("pmix")
 def test_a_size_that_needs_two_nodes_is_measured_from_there(cluster):
     words = [*SUM, "--memory-limit", "300K", "-w", ALL, "--nodes", "1, 2"]
     one, two = scaling(cluster, *words)
@@ -57,6 +60,7 @@ def test_a_size_that_needs_two_nodes_is_measured_from_there(cluster):
     assert ("rate" in one, two["efficiency"]) == (False, 1)
 
 
+@pytest.mark.usefixtures("pmix")
 def test_an_interrupt_starts_no_further_run(cluster):
     endless = ["stencil", "--backend", "cpu", "--size", "64x64", "--steps", "1e9", "--threads", 1]
     command = cluster.command("ctl", "preheat", "scaling", *endless, "-w", "n[1-2]")
@@ -70,6 +74,7 @@ def test_an_interrupt_starts_no_further_run(cluster):
     assert "interrupted" in output
 
 
+@pytest.mark.usefixtures("pmix")
 def test_slurms_gpus_without_a_driver_are_a_failure(cluster):
     words = ["bench", "reduce", "--elements", 1000, "-w", "n[1-2]", "--ranks", 1]
     done = cluster.on("ctl", "preheat", *words, status=3)

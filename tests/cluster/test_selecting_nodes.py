@@ -3,6 +3,8 @@
 import json
 import re
 
+import pytest
+
 from harness import only_line, wait_for
 
 CONFIG = """
@@ -38,6 +40,7 @@ def test_a_partition_is_switched_off_and_on(cluster):
     assert done.stdout == "n[1-4] (4 nodes)\n  Disabled: nothing\n"
 
 
+@pytest.mark.usefixtures("pmix")
 def test_a_benchmark_takes_a_partitions_nodes_that_are_in_service(cluster):
     def last_job():
         lines = cluster.on("ctl", "squeue", "-ah", "-t", "all", "-S", "i", "-o", "%P %N %l").stdout

@@ -1,8 +1,6 @@
-"""Nodes of this build and of release 0.1.0 share one store. $PREHEAT_OLD_RELEASE is its prefix."""
+"""Nodes of this build and of release 0.1.0 share one store."""
 
-import os
 import subprocess
-from pathlib import Path
 
 import pytest
 
@@ -12,13 +10,9 @@ BY_HAND = 'publish_interval = "1d"\nrestore_wait = "4s"'
 
 
 @pytest.fixture
-def make_old(make_peer):
-    prefix = os.environ.get("PREHEAT_OLD_RELEASE")
-    if not prefix:
-        pytest.skip("needs release 0.1.0 in $PREHEAT_OLD_RELEASE")
-
+def make_old(make_peer, old_release):
     def make():
-        node = make_peer(sharing=BY_HAND, installation=Path(prefix), start=False)
+        node = make_peer(sharing=BY_HAND, installation=old_release, start=False)
         command = node.daemon_command()
         unknown = command.index("--kernel-log")
         node.daemon_command = (command[:unknown] + command[unknown + 2 :]).copy

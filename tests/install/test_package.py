@@ -1,38 +1,16 @@
 """The .deb: what it pulls in, its life under a running Slurm job, and its rollout."""
 
 import re
-import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
 
-from harness import ALICE, BUILD, NOTES_TOOL, REPOSITORY, counts, need, wait_for
+from harness import ALICE, BUILD, NOTES_TOOL, counts, need, wait_for
+from install.operations import roll_out, running_job, start_slurm
 from systemd_machine import Machine
 
 GPU_RUNTIME = re.compile("amdhip|hsa-runtime|hsakmt|comgr|rocm|cuda|nvidia")
-
-SLURM_CONF = """\
-ClusterName=preheat
-SlurmctldHost=node
-SlurmUser=root
-StateSaveLocation=/var/spool/slurmctld
-MailProg=/bin/true
-ProctrackType=proctrack/linuxproc
-SelectType=select/cons_tres
-SelectTypeParameters=CR_Core
-SlurmdParameters=config_overrides
-NodeName=node CPUs=4
-PartitionName=all Nodes=ALL Default=YES
-Include /etc/preheat/slurm/slurm.conf
-"""
-
-# Starts a step for each line that it reads, which adds an entry and lists them all.
-STEPS = """#!/bin/sh -e
-while read -r name; do
-  srun sh -c 'echo x > "$NOTES/$0" && echo $(ls "$NOTES")' "$name" </dev/null
-done
-"""
 
 NEXT_RELEASE = """
 dpkg-deb --raw-extract /mnt/preheat.deb /tmp/next
@@ -63,14 +41,6 @@ def test_it_has_the_back_ends_and_pulls_in_no_gpu_runtime(package):
     assert not GPU_RUNTIME.search(depends + output("dpkg-deb", "--field", package, "Recommends"))
 
 
-def start_slurm(machine):
-    need("slurmd")
-    machine.write("/etc/slurm/slurm.conf", SLURM_CONF)
-    machine.write("/etc/slurm/cgroup.conf", "CgroupPlugin=cgroup/v1\n")
-    machine.run("systemctl start munge; systemctl start slurmctld slurmd")
-    wait_for(lambda: machine.output("sinfo -h -o %t", status=None) == "idle", 60)
-
-
 @pytest.mark.root
 def test_a_job_runs_through_an_upgrade_a_removal_and_a_purge(machine):
     machine.write("/etc/preheat/preheat.toml", NOTES_TOOL)
@@ -79,15 +49,7 @@ def test_a_job_runs_through_an_upgrade_a_removal_and_a_purge(machine):
     history, pid = machine.json("preheat history")["results"], machine.unit("MainPID")
     start_slurm(machine)
     assert "no fault found" in machine.output("preheat doctor")
-    # The steps inherit the variables from the shell's own task prolog, as a batch script's do.
-    command = machine.command(f"cd; srun --overlap {machine.share('steps', STEPS)}", "alice")
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-    with subprocess.Popen(command, text=True, bufsize=1, **pipes) as job:
-
-        def step(name):
-            print(name, file=job.stdin)
-            return job.stdout.readline().split()
-
+    with running_job(machine) as step:
         assert step("a") == ["a"]
 
         machine.run(NEXT_RELEASE)
@@ -110,8 +72,6 @@ def test_a_job_runs_through_an_upgrade_a_removal_and_a_purge(machine):
         left = machine.output("find /etc/preheat/* /etc/systemd /var/lib/preheat* -maxdepth 2 || :")
         assert not re.search("preheat.toml|preheatd.service|/var/lib", left)
         assert step("d") == ["a", "b", "c", "d"]
-        job.stdin.close()
-        assert job.wait(60) == 0
 
     assert machine.output("cd; srun printenv NOTES", user="alice", status=1) == ""
     wait_for(lambda: machine.output("sinfo -h -o %t") == "idle", 60)
@@ -162,16 +122,6 @@ def test_an_image_with_only_its_dependencies_boots_and_serves(workspace, package
         record = machine.json(f"preheat job {name.split()[1]}")["nodes"][0]
         assert (record["uid"], counts(record, "notes")) == (ALICE, (1, 0))
         assert machine.json("preheat bench stencil --ranks 2 --size 256x256 --steps 2")["verified"]
-
-
-def roll_out(machine, config, package="/mnt/preheat.deb", status=0):
-    """How many tasks changed something."""
-    need("ansible-playbook")
-    shutil.copytree(REPOSITORY / "deploy/ansible", machine.files / "ansible", dirs_exist_ok=True)
-    play = "ansible-playbook -i node, -c local -e ansible_python_interpreter=/usr/bin/python3"
-    files = f"-e preheat_package={package} -e preheat_config={machine.share('site.toml', config)}"
-    said = machine.output(f"{play} {files} /mnt/ansible/rollout.yml", status=status)
-    return int(re.findall(r"changed=(\d+)", said)[-1])
 
 
 @pytest.mark.root

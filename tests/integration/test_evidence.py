@@ -326,7 +326,7 @@ def test_the_brake_and_ecc_errors_show_while_a_job_runs(gpu_node, gpus):
     assert node.status()["verdict"]["findings"][1]["causes"] == ["the power brake is on"]
     assert gpus.take_launches() == []
     diagnosis = end_job(node, 7)
-    assert (diagnosis["culprit"], len(diagnosis["evidence"])) == ("NODE", 2)
+    assert (diagnosis["culprit"], len(diagnosis["evidence"])) == ("NODE", 2), diagnosis
 
 
 def test_a_leftover_process_is_told_from_a_jobs_own(gpu_node):

@@ -364,11 +364,10 @@ def test_operators_switch_features_on_many_nodes(trio, preheat):
     assert "only root" in only_line(nodes[2].preheat("enable", uid=BOB, status=2), 2)
 
 
-def test_a_node_of_the_first_release_cannot_be_switched_from_afar(make_node, munged, preheat):
-    prefix = os.environ.get("PREHEAT_OLD_RELEASE")
-    if not prefix:
-        pytest.skip("needs release 0.1.0 in $PREHEAT_OLD_RELEASE")
-    old = make_node(munged.config(), installation=Path(prefix), start=False)
+def test_a_node_of_the_first_release_cannot_be_switched_from_afar(
+    make_node, munged, preheat, old_release
+):
+    old = make_node(munged.config(), installation=old_release, start=False)
     old.kernel_log.file = None
     address = fleet_address(old.start())
     done = preheat("disable", "-w", address, status=3)

@@ -3,9 +3,6 @@
 import contextlib
 import json
 import os
-import shutil
-import subprocess
-from pathlib import Path
 
 import pytest
 
@@ -16,7 +13,6 @@ from harness import (
     Node,
     is_sanitized,
     memory_of,
-    open_directory,
     slurm_job,
     wait_for,
 )
@@ -69,20 +65,12 @@ def test_users_who_hold_every_server_keep_out_neither_root_nor_a_newcomer(node):
         assert node.stop() == 0
 
 
-def test_a_client_of_the_first_release(node):
-    prefix = os.environ.get("PREHEAT_OLD_RELEASE")
-    if not prefix:
-        pytest.skip("needs release 0.1.0 in $PREHEAT_OLD_RELEASE")
-    with contextlib.ExitStack() as stack:
-        copy = open_directory()
-        stack.callback(shutil.rmtree, copy)
-        shutil.copytree(Path(prefix) / "bin", copy / "bin")
-        subprocess.run(["chmod", "-R", "a+rX", copy], check=True)
-        old = Node(copy / "client", copy)
-        old.run_dir = node.run_dir
-        job = old.shell_job("echo x > $NOTES/a", uid=ALICE)
-        assert (job["uid"], job["unmanaged_reason"]) == (ALICE, "")
-        assert "another user" in old.preheat("job", job["id"], uid=BOB, status=2).stderr
-        assert old.prolog_gets_caches(7, BOB)
-        old.preheat("hook", "epilog", env=slurm_job(7, BOB))
-        assert json.loads(old.preheat("status", "--json").stdout)["nodes"][0]["running_jobs"] == 0
+def test_a_client_of_the_first_release(old_release, node, workspace):
+    old = Node(workspace / "client", old_release)
+    old.run_dir = node.run_dir
+    job = old.shell_job("echo x > $NOTES/a", uid=ALICE)
+    assert (job["uid"], job["unmanaged_reason"]) == (ALICE, "")
+    assert "another user" in old.preheat("job", job["id"], uid=BOB, status=2).stderr
+    assert old.prolog_gets_caches(7, BOB)
+    old.preheat("hook", "epilog", env=slurm_job(7, BOB))
+    assert json.loads(old.preheat("status", "--json").stdout)["nodes"][0]["running_jobs"] == 0

@@ -1,4 +1,4 @@
-# The .deb from cpack, on the control host.
+# The .deb or the .rpm, on the control host.
 preheat_package: ""
 # A template for /etc/preheat/preheat.toml, on the control host. Empty leaves the nodes' file alone.
 preheat_config: ""

@@ -1,19 +1,26 @@
 - name: Check that a package is named
   ansible.builtin.assert:
-    that: preheat_package | length > 0
-    fail_msg: Set preheat_package to the .deb that cpack made
+    that: preheat_package is search('[.](deb|rpm)$')
+    fail_msg: Set preheat_package to the .deb or the .rpm that deploy/make-packages made
     quiet: true
 
 - name: Copy the package
   ansible.builtin.copy:
     src: "{{ preheat_package }}"
-    dest: /var/cache/preheat.deb
+    dest: "/var/cache/preheat{{ preheat_package | splitext | last }}"
     mode: "0644"
 
-- name: Install the package
+- name: Install the .deb
   ansible.builtin.apt:
     deb: /var/cache/preheat.deb
     install_recommends: false
+  when: preheat_package.endswith('.deb')
+
+- name: Install the .rpm
+  ansible.builtin.dnf:
+    name: /var/cache/preheat.rpm
+    disable_gpg_check: true  # It is the site's own build, and unsigned.
+  when: preheat_package.endswith('.rpm')
 
 - name: Write the configuration
   ansible.builtin.template:
