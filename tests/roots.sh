@@ -30,7 +30,8 @@ lend_libraries() {
 }
 
 # in_root NAME COMMAND...
-# Runs it in the root, in this checkout, without a network. What it starts ends with it.
+# Runs it in the root, without a network. What it starts ends with it. The checkout is read-only
+# there, or a daemon would take it for a local disk, except for the directory that $writable names.
 in_root() {
   # The root is pivoted, since the cluster's nsenter would escape a chroot. The outer shell stays
   # as process 1, and reaps orphans.
@@ -40,7 +41,8 @@ in_root() {
     mount --bind "$1" "$1"
     cd "$1"
     mkdir -p ".$checkout" old
-    mount --bind "$checkout" ".$checkout"
+    mount --bind -o ro "$checkout" ".$checkout"
+    [[ -z ${writable:-} ]] || mount --bind "$checkout/$writable" ".$checkout/$writable"
     mount --rbind /dev dev
     mount -t proc proc proc
     mount -t sysfs -o ro sysfs sys

@@ -17,7 +17,7 @@ install_toolchain() {
     return 1
   fi
   echo "Installing conda-forge's compiler and libraries in $toolchain" >&2
-  rm -rf "$toolchain"
+  rm -rf "$toolchain" build-portable  # The new files keep old dates, so nothing would be rebuilt.
   local create=(micromamba create -q -y --override-channels -c conda-forge)
   "${create[@]}" -p "$toolchain/build" "${packages[@]}"
   # Libraries have their prefix built in. With the root for it, libmunge finds the node's munged, and

@@ -12,7 +12,8 @@ Summary: Warm JIT caches and verified benchmarks for GPU nodes
 License: Unspecified
 # A scan would offer the bundled libraries to other packages, and require MPI.
 AutoReqProv: no
-Requires: glibc >= 2.28, coreutils, diffutils
+Requires: glibc >= 2.28
+Requires(post): coreutils, diffutils, systemd
 
 %description
 A service for the nodes of a Slurm cluster. It gives every job warm JIT caches

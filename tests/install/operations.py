@@ -25,7 +25,7 @@ Include /etc/preheat/slurm/slurm.conf
 # Starts a step for each line that it reads, which adds an entry and lists them all.
 STEPS = """#!/bin/sh -e
 while read -r name; do
-  srun sh -c 'echo x > "$NOTES/$0" && echo $(ls "$NOTES")' "$name" </dev/null
+  srun --overlap sh -c 'echo x > "$NOTES/$0" && echo $(ls "$NOTES")' "$name" </dev/null
 done
 """
 

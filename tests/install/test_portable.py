@@ -22,7 +22,8 @@ Version: 8
 Release: 1
 Summary: What the system has
 License: None
-Provides: glibc = 2.28, coreutils, diffutils, /bin/sh, system-release, system-release(releasever) = 8
+Provides: glibc = 2.28, coreutils, diffutils, systemd, /bin/sh
+Provides: system-release, system-release(releasever) = 8
 %description
 %files
 """
@@ -58,7 +59,7 @@ def prepare_rpm(machine):
 
 
 def test_it_needs_only_glibc_2_28_and_for_ranks_mpi(unpacked):
-    bundled = list(unpacked.glob("lib/preheat/bundled/*"))
+    bundled = list(unpacked.glob("lib/preheat/bundled/*.so*"))
     needed, versions = set(), set()
     for file in [*unpacked.glob("bin/*"), *unpacked.glob("lib/preheat/*.so"), *bundled]:
         dynamic = readelf("--dynamic", file)
@@ -74,8 +75,15 @@ def test_it_needs_only_glibc_2_28_and_for_ranks_mpi(unpacked):
 
 
 def test_no_library_looks_for_files_where_it_was_built(unpacked):
-    for file in unpacked.glob("lib/preheat/bundled/*"):
+    for file in unpacked.glob("lib/preheat/bundled/*.so*"):
         assert b"/preheat/portable/" not in file.read_bytes(), file.name
+
+
+def test_mpi_and_nccl_get_the_systems_openssl_and_munge(unpacked):
+    assert "/bundled/preheat-bench]" in readelf("--dynamic", unpacked / "bin/preheat-bench")
+    names = {file.name.split(".")[0] for file in unpacked.glob("lib/preheat/bundled/*-bench/*")}
+    assert "libprotobuf" in names
+    assert not names & {"libcrypto", "libssl", "libmunge"}
 
 
 def test_the_programs_run_on_glibc_2_28_itself(unpacked):
@@ -100,6 +108,7 @@ def test_the_rpm_serves_a_slurm_job_and_can_be_replaced_and_removed_under_it(old
     prepare_rpm(oldest)
     oldest.run("rpm -i /mnt/preheat.rpm; rpm --verify preheat; preheat status")
     assert oldest.unit("UnitFileState") == "enabled"
+    assert (oldest.unit("DevicePolicy"), oldest.unit("DeviceAllow")) == ("auto", "")
     config = f'{NOTES_TOOL}\n[fleet]\nlisten = "10.213.1.1:9747"\n'
     oldest.write("/etc/preheat/preheat.toml", config)
     start_slurm(oldest)
