@@ -100,8 +100,9 @@ def plain_environment(**more):
 
 def only_line(done, status):
     assert (done.returncode, done.stdout) == (status, ""), done.stderr
-    (line,) = done.stderr.splitlines()
-    return line
+    lines = done.stderr.splitlines()
+    assert len(lines) == 1, done.stderr
+    return lines[0]
 
 
 def parents():

@@ -16,6 +16,7 @@ MPIRUN += ["--mca", "pml", "ob1", "--mca", "btl", "self,vader"]
 MPIRUN += ["--mca", "odls_base_sigkill_timeout", "0", "--mca", "oob_tcp_if_include", "lo"]
 # Open MPI leaks, which would fail a sanitized build. Runs without it are still checked.
 MPIRUN += ["-x", "LSAN_OPTIONS=detect_leaks=0"]
+MPIRUN_MESSAGE = re.compile(r"^-{70,}\n(.*\n)*?-{70,}\n|^\[\S+\] PMIX ERROR: .*\n", re.M)
 
 
 def command_for(arguments, ranks=0, program=PROGRAM):
@@ -24,7 +25,7 @@ def command_for(arguments, ranks=0, program=PROGRAM):
 
 
 def run_ranks(arguments, ranks=0, program=PROGRAM, **environment):
-    """Leaves out the banners that mpirun adds to a failure, which Open MPI 5 cannot be told to omit."""
+    """Leaves out what mpirun adds to a failure, since Open MPI 5 has no --quiet."""
     done = subprocess.run(
         command_for(arguments, ranks, program),
         env=os.environ | environment,
@@ -33,7 +34,7 @@ def run_ranks(arguments, ranks=0, program=PROGRAM, **environment):
         timeout=90,
         check=False,
     )
-    done.stderr = re.sub(r"^-{70,}\n.*?^-{70,}\n", "", done.stderr, flags=re.M | re.S)
+    done.stderr = MPIRUN_MESSAGE.sub("", done.stderr)
     return done
 
 

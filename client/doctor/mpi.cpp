@@ -20,8 +20,7 @@ namespace {
 
 constexpr Topic mpi{"mpi"};
 constexpr Topic srun{"srun"};
-constexpr std::string_view name_mpirun =
-    "install Open MPI, or name its mpirun under [bench]";
+constexpr std::string_view name_mpirun = "install Open MPI, or name its mpirun under [bench]";
 
 /// The daemon's environment if we may read it. The caller's may have an MPI module loaded.
 Environment environment_for_ranks(const NodeFacts& known) {

@@ -3,6 +3,7 @@
 #include "client/report/results.h"
 #include "common/benchmarks/comparison.h"
 #include "common/benchmarks/summary.h"
+#include "common/error.h"
 #include "common/host_list.h"
 #include "common/messages.h"
 #include "common/table.h"

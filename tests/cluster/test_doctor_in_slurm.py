@@ -86,7 +86,8 @@ def test_a_login_node_needs_no_daemon(cluster):
     found = doctor(cluster, "ctl", user="alice")
     assert_clean(cluster, found)
     assert found.role == "LOGIN_NODE"
-    assert found.topics("OK") >= {"slurm", "requeue", "munge", "srun", "store"}
+    assert found.topics("OK") >= {"slurm", "requeue", "munge", "store"}
+    assert found.on("srun", "OK" if cluster.has_pmix() else "FAULT")
     assert found.topics("SKIPPED") >= {"daemon", "mpi", "storage"} | HOOKS
 
 

@@ -164,8 +164,6 @@ def test_mpirun_needs_no_slurm(cluster):
     words = ["bench", *SMALL, "-w", "n[3-4]", "--ranks", 2, "--launcher", "mpirun"]
     settings = {"OMPI_MCA_plm_rsh_agent": agent, "PRTE_MCA_plm_ssh_agent": agent}
     settings["OMPI_MCA_btl_tcp_if_include"] = "eth0"  # Debian 14 would use only the loopback.
-        "weighted"  # Open MPI 6's default finds no route between these.
-    )
     result = cluster.json("ctl", *words, env=settings, status=None)
     assert [rank["host"] for rank in result["rank_reports"]] == ["n3", "n3", "n4", "n4"]
     assert latest(cluster, "reduce")["n4"]["checksum"] == result["checksum"]

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import REPOSITORY, is_sanitized, need
+from harness import REPOSITORY, is_sanitized, need, only_line
 from ranks import BUILD, PROGRAM, command_for
 from ranks import run_ranks as run
 
@@ -22,12 +22,6 @@ def verified(arguments, **how):
     result = json.loads(done.stdout)
     assert result["verified"]
     return result
-
-
-def only_line(done, status):
-    assert (done.returncode, done.stdout) == (status, ""), done.stderr
-    (line,) = done.stderr.splitlines()
-    return line
 
 
 def phases(result):

@@ -5,6 +5,7 @@ import shutil
 import signal
 import subprocess
 import tarfile
+import time
 from pathlib import Path
 
 import pytest
@@ -319,6 +320,7 @@ def test_the_brake_and_ecc_errors_show_while_a_job_runs(gpu_node, gpus):
     node = gpu_node('listen_interval = "200ms"')
     start_job(node, 7)
     gpus.take_launches()
+    time.sleep(0.5)  # A reading that began before the job would date the brake before it.
     node.set_nvml(nvml_text(2, gpu0="uncorrected=1", gpu1="throttles=128 brake_seconds=9"))
     wait_for(lambda: node.metric("preheat_fault", device="GPU-fake-0"))
     assert node.metric("preheat_gpu_throttled", uuid="GPU-fake-1", reason="power_brake") == 1

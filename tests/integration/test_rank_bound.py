@@ -146,7 +146,7 @@ def test_an_entry_does_not_keep_the_path_of_a_job_that_has_ended(node):
 
 
 def test_what_an_older_release_stored_is_screened(make_peer, compile_graphs):
-    old, new = make_peer(UNSCREENED), make_peer()
+    old, new = make_peer(UNSCREENED, sharing='publish_interval = "1d"'), make_peer()
     old.shell_job(compile_graphs("safe", "dtensor"))
     assert old.json("cache", "sync")["published_entries"] == "2"
     job = new.shell_job(LIST)

@@ -123,7 +123,7 @@ def test_another_users_link_to_a_directory_of_the_users_is_not_followed(make_pee
     os.chown(store / "thesis", ALICE, ALICE)
     (store / str(ALICE)).symlink_to("thesis")
     os.lchown(store / str(ALICE), BOB, BOB)
-    node = make_peer()
+    node = make_peer(sharing='publish_interval = "1d"')
     node.shell_job("echo x > $NOTES/a", uid=ALICE)
     assert f"belongs to uid {BOB}" in node.preheat("cache", "sync", uid=ALICE, status=3).stderr
     os.lchown(store / str(ALICE), ALICE, ALICE)
