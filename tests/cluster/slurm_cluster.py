@@ -300,7 +300,9 @@ class Cluster:
         state, reason = self.on("ctl", *words).stdout.strip().split("|", 1)
         flags = set(state.split("+")) - {"not_responding"}
         # Slurm 24.11 without accounting leaves the last reason on a resumed node.
-        return flags, "none" if flags == {"idle"} else reason
+        if flags == {"idle"} and " 24.11." in self.on("ctl", "sinfo", "--version").stdout:
+            reason = "none"
+        return flags, reason
 
     def health_check(self, node):
         """Runs it as Slurm would, and gives the node's full state afterwards."""
