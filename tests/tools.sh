@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Sourced by tests/run and tests/lint, for the tools that Debian does not have.
+# What the test scripts share: the tools that Debian does not have, and quiet builds and unit tests.
 
 PATH=$PATH:/usr/sbin:/sbin
 
@@ -25,3 +25,12 @@ use_conda_forge() {
 }
 
 use_test_tools() { use_conda_forge tools grpcurl buf ruff mypy cuda-cuobjdump cuda-nvml-dev; }
+
+# Runs a build without Ninja's lines of progress.
+quietly() { "$@" | grep -v '^\[' || ((PIPESTATUS[0] == 0)); }
+
+# unit_tests DIRECTORY
+unit_tests() {
+  ctest --test-dir "$1" --parallel "$(nproc)" --output-on-failure --progress |
+    grep -vE '^ *(Start|[0-9]+/[0-9]+ Test.*Passed)'
+}
