@@ -49,7 +49,7 @@ class StencilDefinition final : public BenchmarkDefinition {
                   {"--steps", "N", "Sweeps in each sample",
                    [&](auto text) { request.set_steps(parse_positive(text)); }},
                   {"--fuse", "N|auto",
-                   "2-D: sweeps in one pass through memory: 1 (the default), 2, 4, 8 or 12",
+                   "Sweeps in one pass: 1 (the default), 2 or 4; in 2-D also 8, 12 or 20",
                    [&](auto text) { set_fusion(request, text); }},
                   {"--norm", "", "Compute the residual norm within the sweep",
                    [&](auto) { request.set_norm(true); }},
@@ -68,9 +68,6 @@ class StencilDefinition final : public BenchmarkDefinition {
   void validate(const v1::BenchRequest& request) const override {
     if (request.size_size() == 1 || request.size_size() > 3) {
       fail(Fault::bad_input, "size: a grid has 2 or 3 axes, not {}", request.size_size());
-    }
-    if (request.size_size() == 3 && is_fused(request)) {
-      fail(Fault::bad_input, "fuse: only the sweeps of a 2-D grid can be fused");
     }
     for (const auto extent : request.size()) {
       if (extent == 0) fail(Fault::bad_input, "size: a grid has at least one cell along each axis");

@@ -126,4 +126,4 @@ class Driver {
 
 /// The one symbol that a module exports. Raise the number whenever this header, views.h or a kernel
 /// interface changes, so that a module from another version is refused.
-extern "C" [[gnu::visibility("default")]] preheat::kernels::backend::Driver* preheat_driver_4();
+extern "C" [[gnu::visibility("default")]] preheat::kernels::backend::Driver* preheat_driver_5();

@@ -24,8 +24,8 @@ void* load_symbol(std::string_view module, const char* symbol, int scope) {
 }
 
 Driver& load_driver(std::string_view name) {
-  void* entry = load_symbol(name, "preheat_driver_4", RTLD_LOCAL);
-  return *reinterpret_cast<decltype(&preheat_driver_4)>(entry)();
+  void* entry = load_symbol(name, "preheat_driver_5", RTLD_LOCAL);
+  return *reinterpret_cast<decltype(&preheat_driver_5)>(entry)();
 }
 
 }  // namespace preheat::kernels::backend

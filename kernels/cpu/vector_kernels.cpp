@@ -196,8 +196,8 @@ HWY_INLINE double sweep_vectors(Tag tag, const RowSweep<Real> row, std::int64_t&
         simd::Add(simd::LoadU(tag, centre - 1), simd::LoadU(tag, centre + 1)),
         simd::Add(simd::LoadU(tag, row.above + column), simd::LoadU(tag, row.below + column)));
     if constexpr (is_3d) {
-      sum = simd::Add(sum, simd::Add(simd::LoadU(tag, centre - row.plane_pitch),
-                                     simd::LoadU(tag, centre + row.plane_pitch)));
+      sum = simd::Add(sum, simd::Add(simd::LoadU(tag, row.front + column),
+                                     simd::LoadU(tag, row.back + column)));
     }
     const auto mean = simd::Mul(sum, scale);
     if (row.wants_squares) {
@@ -223,7 +223,7 @@ double sweep_row_in(const RowSweep<Real>& row) {
 
 template <typename Real>
 double sweep_row(const RowSweep<Real>& row) {
-  return row.plane_pitch == 0 ? sweep_row_in<false>(row) : sweep_row_in<true>(row);
+  return row.front == nullptr ? sweep_row_in<false>(row) : sweep_row_in<true>(row);
 }
 
 template <typename Real, typename... Vectors>

@@ -23,7 +23,8 @@ struct RowSweep {
   std::int64_t width;
   Stores stores = Stores::cached;
   bool wants_squares = false;
-  std::int64_t plane_pitch = 0;  ///< 0 in a 2-D grid.
+  const Real* front = nullptr;  ///< Null in a 2-D grid.
+  const Real* back = nullptr;
 };
 
 template <typename Real>

@@ -45,10 +45,7 @@ std::string driver_version() {
 template <typename Real>
 struct GpuKernels {
   GpuKernels(const Properties& properties, Stream stream)
-      : arrays(stream),
-        probes(properties, stream),
-        reduce(properties, stream),
-        stencil(properties, stream) {}
+      : arrays(stream), probes(properties, stream), reduce(properties, stream), stencil(stream) {}
 
   [[nodiscard]] backend::KernelSet<Real> as_set() { return {arrays, probes, reduce, stencil}; }
 
@@ -194,7 +191,7 @@ class GpuDriver final : public backend::Driver {
 }  // namespace
 }  // namespace preheat::kernels::gpu
 
-preheat::kernels::backend::Driver* preheat_driver_4() {
+preheat::kernels::backend::Driver* preheat_driver_5() {
   static preheat::kernels::gpu::GpuDriver driver;
   return &driver;
 }

@@ -10,12 +10,12 @@
 #include <hip/hip_runtime.h>
 /// The runtime's name for something that the two spell alike: GPU(Malloc).
 #define GPU(name) hip##name
-/// For a kernel whose block is one wave. How many must fit in a compute unit is a hint.
-#define GPU_WAVE_BOUNDS(resident) __launch_bounds__(64)
+/// A block's threads, and how many blocks must fit in a compute unit, which is only a hint.
+#define GPU_BLOCK_BOUNDS(threads, resident) __launch_bounds__(threads)
 #else
 #include <cuda_runtime.h>
 #define GPU(name) cuda##name
-#define GPU_WAVE_BOUNDS(resident) __launch_bounds__(32, resident)
+#define GPU_BLOCK_BOUNDS(threads, resident) __launch_bounds__(threads, resident)
 #endif
 
 namespace preheat::kernels::gpu {

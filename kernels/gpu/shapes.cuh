@@ -3,8 +3,10 @@
 #pragma once
 
 #include <array>
+#include <type_traits>
 
-#include "kernels/gpu/fused.cuh"
+#include "kernels/gpu/fused_2d.cuh"
+#include "kernels/gpu/fused_3d.cuh"
 #include "kernels/gpu/terms.cuh"
 
 namespace preheat::kernels::gpu {
@@ -17,14 +19,30 @@ using ExactChunk = ChunkShape<Real, 512, 4>;
 constexpr std::array<SweepShape, 4> flat_shapes{{{64, 4}, {128, 1}, {256, 1}, {64, 8}}};
 constexpr std::array<SweepShape, 4> deep_shapes{{{32, 8, 8}, {32, 8, 4}, {64, 4, 4}, {64, 4, 16}}};
 
-/// A long strip repeats few rows, but a small grid needs short ones to fill the GPU.
-constexpr std::array<int, 6> fused_strip_rows{192, 384, 128, 64, 24, 8};
+/// A long walk repeats few rows or planes, but a small grid needs short ones to fill the GPU.
+constexpr std::array<int, 5> fused_strip_rows{384, 192, 64, 24, 8};
+constexpr std::array<int, 4> fused_block_planes{128, 256, 48, 16};
 
-/// Deep passes are faster with all the registers that they want than with more waves.
+/// Each nearly fills the registers of sm_90, and a shape that spills more than a few is much
+/// slower. fp64 has half as many cells in a pack, so its deep margins need the wider strip.
 template <typename Real, int sweeps>
-using Fused = FusedShape<Real, sweeps, 1, sweeps <= 4 ? 4 : 6,
-                         sweeps <= 4   ? 16
-                         : sweeps <= 8 ? 12
-                                       : 8>;
+constexpr auto strip_shape() {
+  if constexpr (sweeps <= 8) {
+    return StripShape < Real, sweeps, 2, 2, 4, sweeps <= 4 ? 8 : 6 > {};
+  } else if constexpr (std::is_same_v<Real, double>) {
+    return StripShape < Real, sweeps, 4, 3, 4, sweeps <= 12 ? 3 : 2 > {};
+  } else if constexpr (sweeps <= 12) {
+    return StripShape<Real, sweeps, 4, 2, 4, 4>{};
+  } else {
+    return StripShape<Real, sweeps, 4, 2, 8, 3>{};
+  }
+}
+
+template <typename Real, int sweeps>
+using Fused2d = decltype(strip_shape<Real, sweeps>());
+
+template <typename Real, int sweeps>
+using Fused3d = std::conditional_t<sweeps <= 2, RectangleShape<Real, sweeps, 32, 8, 2, 3>,
+                                   RectangleShape<Real, sweeps, 16, 24, 3, 1>>;
 
 }  // namespace preheat::kernels::gpu

@@ -13,8 +13,7 @@ namespace preheat::kernels::gpu {
 template <typename Real>
 class StencilKernels final : public stencil::Kernels<Real> {
  public:
-  StencilKernels(const Properties& properties, Stream stream)
-      : properties_(properties), stream_(stream), results_(stream) {}
+  explicit StencilKernels(Stream stream) : stream_(stream), results_(stream) {}
 
   /// Loads the commonest kernel, by asking the runtime about it. The others load on first use.
   [[nodiscard]] static Status load() {
@@ -31,6 +30,12 @@ class StencilKernels final : public stencil::Kernels<Real> {
 
   [[nodiscard]] std::vector<std::string> shapes(int sweeps, bool is_3d) const override {
     std::vector<std::string> names;
+    if (sweeps > 1 && is_3d) {
+      for (const int planes : fused_block_planes) {
+        names.push_back("blocks of " + std::to_string(planes) + " planes");
+      }
+      return names;
+    }
     if (sweeps > 1) {
       for (const int rows : fused_strip_rows) {
         names.push_back("strips of " + std::to_string(rows) + " rows");
@@ -90,18 +95,22 @@ class StencilKernels final : public stencil::Kernels<Real> {
     if constexpr (index < stencil::pass_depths.size()) {
       constexpr int sweeps = stencil::pass_depths[index];
       if (pass.sweeps != sweeps) return run_fused<index + 1>(from, to, pass);
-      launch_fused<Fused<Real, sweeps>>(from, to, pass, fused_strip_rows.at(pass.shape),
-                                        properties_.warpSize, stream_);
-    } else {
-      throw std::logic_error("no kernel fuses this many sweeps");
+      if (!from.is_3d()) {
+        return launch_fused_2d<Fused2d<Real, sweeps>>(from, to, pass,
+                                                      fused_strip_rows.at(pass.shape), stream_);
+      }
+      if constexpr (sweeps <= stencil::deepest_3d_pass) {
+        return launch_fused_3d<Fused3d<Real, sweeps>>(from, to, pass,
+                                                      fused_block_planes.at(pass.shape), stream_);
+      }
     }
+    throw std::logic_error("no kernel fuses this many sweeps");
   }
 
   [[nodiscard]] static dim3 blocks_over(const backend::Tile<Real>& tile) {
     return plain_blocks(tile.width, tile.height * tile.depth);
   }
 
-  const Properties& properties_;
   Stream stream_;
   Results<Fields> results_;
 };

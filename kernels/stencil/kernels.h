@@ -11,12 +11,13 @@
 namespace preheat::kernels::stencil {
 
 /// How many sweeps a pass can hold.
-constexpr std::array<int, 5> pass_depths{1, 2, 4, 8, 12};
+constexpr std::array<int, 6> pass_depths{1, 2, 4, 8, 12, 20};
+constexpr int deepest_3d_pass = 4;
 
 /// One trip of a tile through memory.
 struct Pass {
-  /// More than one are fused, in a 2-D grid only. They read as many cells around the tile, but
-  /// none beyond the grid's ring.
+  /// More than one are fused. They read as many cells around the tile, but none beyond the grid's
+  /// ring.
   int sweeps = 1;
   /// One of the back end's launch shapes for this many sweeps. The first suits most devices.
   int shape = 0;
@@ -25,6 +26,7 @@ struct Pass {
   /// Fused sweeps must know where the ring is, because it never changes.
   std::int64_t grid_width = 0;
   std::int64_t grid_height = 0;
+  std::int64_t grid_depth = 1;
 };
 
 template <typename Real>

@@ -89,7 +89,8 @@ class Solver {
                       .shape = sweeps == variant.sweeps ? variant.shape : 0,
                       .adds_to_norm = with_norm_ && sweeps == 1,
                       .grid_width = problem_.size[0],
-                      .grid_height = problem_.size[1]};
+                      .grid_height = problem_.size[1],
+                      .grid_depth = problem_.size[2]};
       for (std::uint32_t done = 0; done < count; ++done, side = 1 - side) run(side, pass);
     }
   }

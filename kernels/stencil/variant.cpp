@@ -1,6 +1,7 @@
 #include "kernels/stencil/variant.h"
 
 #include <algorithm>
+#include <span>
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -11,11 +12,15 @@
 namespace preheat::kernels::stencil {
 
 int deepest_pass(const v1::BenchRequest& request) {
-  const auto asked = request.tune_fusion() ? pass_depths.back()
+  const bool is_3d = request.size_size() == 3;
+  const std::span depths(
+      pass_depths.begin(),
+      is_3d ? std::ranges::upper_bound(pass_depths, deepest_3d_pass) : pass_depths.end());
+  const auto asked = request.tune_fusion() ? depths.back()
                                            : static_cast<int>(std::max(request.fused_sweeps(), 1U));
-  if (std::ranges::count(pass_depths, asked) == 0) {
-    fail(Fault::bad_input, "fuse: {} is not one of {} or auto", request.fused_sweeps(),
-         fmt::join(pass_depths, ", "));
+  if (std::ranges::count(depths, asked) == 0) {
+    fail(Fault::bad_input, "fuse: {} is not one of {} or auto{}", request.fused_sweeps(),
+         fmt::join(depths, ", "), is_3d ? ", which a 3-D grid takes" : "");
   }
   return schedule_of(request.steps(), asked, request.norm()).front().sweeps;
 }

@@ -74,14 +74,18 @@ class Comparison:
         for title, options, target in [
             ("16384²", "--size 16384x16384", 0.9),
             ("16384² with norm", "--size 16384x16384 --norm", 0.9),
-            ("768³", "--size 768x768x768", 0.8),
+            ("768³", "--size 768x768x768", 0.96),
         ]:
             result = self.on_gpu(f"stencil {options} --samples 3", precision)
             show(f"{title}, {precision}", result[RATE], copy, "copy", target, result["variant"])
-        result = self.on_gpu("stencil --size 16384x16384 --fuse auto --samples 5", precision)
         bound = copy / (2 * VALUE_BYTES[precision])
-        title = f"16384² fused, {precision}, cells"
-        show(title, result[UPDATES], bound, "single-sweep bound", 6, result["variant"])
+        for title, size, target in [
+            ("16384²", "16384x16384", 9.5 if precision == "fp32" else 8),
+            ("768³", "768x768x768", 1.8),
+        ]:
+            result = self.on_gpu(f"stencil --size {size} --fuse auto --samples 5", precision)
+            row = f"{title} fused, {precision}, cells"
+            show(row, result[UPDATES], bound, "single-sweep bound", target, result["variant"])
 
     def graphs(self, precision):
         graph, stream = (

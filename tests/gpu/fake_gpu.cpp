@@ -345,7 +345,7 @@ class FakeDriver final : public backend::Driver {
 }  // namespace
 }  // namespace preheat::kernels
 
-preheat::kernels::backend::Driver* preheat_driver_4() {
+preheat::kernels::backend::Driver* preheat_driver_5() {
   static preheat::kernels::FakeDriver driver;
   return &driver;
 }

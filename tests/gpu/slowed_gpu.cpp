@@ -67,7 +67,7 @@ class SlowedDriver final : public backend::Driver {
 }  // namespace
 }  // namespace preheat::kernels
 
-preheat::kernels::backend::Driver* preheat_driver_4() {
+preheat::kernels::backend::Driver* preheat_driver_5() {
   static preheat::kernels::SlowedDriver driver;
   return &driver;
 }

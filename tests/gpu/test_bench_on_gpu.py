@@ -52,7 +52,10 @@ def probe(tmp_path_factory):
         ("reduce --elements 10000019 --reproducible", 3),
         ("stencil --size 3x3x300007 --steps 2 --norm", 0),
         ("stencil --size 2053x2053 --steps 31 --fuse 12 --norm", 4),
+        ("stencil --size 2053x2053 --steps 47 --fuse 20 --precision fp64", 0),
         ("stencil --size 131x127x113 --steps 5 --precision fp64", 4),
+        ("stencil --size 259x197x271 --steps 11 --fuse 4 --norm", 4),
+        ("stencil --size 259x197x271 --steps 11 --fuse 4 --precision fp64", 0),
         ("stencil --size 256x256 --steps 1001 --fuse 2", 0),  # Longer than one graph.
     ],
 )
@@ -66,8 +69,8 @@ def test_the_checksum_is_the_cpus(problem, ranks):
     "problem",
     [
         "reduce --elements 4294967311",
-        "stencil --size 65537x65539 --steps 13 --fuse 12",
-        "stencil --size 1627x1627x1627 --steps 2",
+        "stencil --size 65537x65539 --steps 21 --fuse 20",
+        "stencil --size 1627x1627x1627 --steps 5 --fuse 4",
     ],
 )
 def test_indices_past_32_bits(problem):
@@ -77,8 +80,9 @@ def test_indices_past_32_bits(problem):
     assert json.loads(done.stdout)["verified"]
 
 
-def test_ranks_that_spill_give_the_same_checksum():
-    problem = "stencil --size 4099x4093 --steps 9 --fuse 4"
+@pytest.mark.parametrize("size", ["4099x4093", "131x127x1009"])
+def test_ranks_that_spill_give_the_same_checksum(size):
+    problem = f"stencil --size {size} --steps 9 --fuse 4"
     spilled = result_of(f"{problem} --memory-limit 64M --fallback host", ranks=4)
     assert spilled["limit"]["bound"] != "MEMORY"
     assert int(spilled["spill"]["spilled_bytes"]) > 64 * 2**20
@@ -105,7 +109,11 @@ def test_the_uuid_is_nvidias(probe):
         ("racecheck", "reduce --elements 100003 --precision fp64"),
         ("memcheck", "stencil --size 1021x67 --steps 3"),
         ("racecheck", "reduce --elements 100003 --reproducible"),
-        ("synccheck", "stencil --size 257x67 --steps 27 --fuse 12 --norm"),
+        *(
+            (tool, f"stencil --size {problem} --norm --launch stream")
+            for tool in ("memcheck", "racecheck", "synccheck")
+            for problem in ("701x131 --steps 35 --fuse 20", "131x127x19 --steps 7 --fuse 4")
+        ),
         ("initcheck", "stencil --size 67x33x19 --steps 3 --norm"),
     ],
 )

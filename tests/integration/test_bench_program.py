@@ -82,6 +82,8 @@ def test_text_is_the_default():
         ("reduce --elements 10007 --op max", 2),
         ("reduce --elements 10007 --op dot", 2),
         ("stencil --size 131x127 --steps 31 --fuse 12 --norm", 4),
+        ("stencil --size 531x53x29 --steps 11 --fuse 4 --norm", 6),
+        ("stencil --size 3x5x3 --steps 9 --fuse auto", 8),
         ("stencil --size 5x7 --steps 30 --fuse auto", 6),  # Halos deeper than two blocks.
         ("stencil --size 67x37x31 --steps 5 --norm", 8),
     ],
@@ -119,7 +121,9 @@ def test_any_variant_on_any_ranks_at_awkward_sizes(with_fake_gpus, seed):
     size = [pick(lengths) for _ in range(pick([2, 2, 3]))]
     problem = f"stencil --size {'x'.join(map(str, size))} --steps {pick([1, 9, 29])}"
     problem += f" --precision {pick(['fp32', 'fp64'])}"
-    variant = f"--fuse {pick([2, 4, 8, 12]) if len(size) == 2 else 1} {pick(['', '--norm'])}"
+    variant = (
+        f"--fuse {pick([2, 4, 8, 12, 20] if len(size) == 2 else [1, 2, 4])} {pick(['', '--norm'])}"
+    )
     variant += f" --backend {pick(['cpu', 'cuda'])}"
     spread = verified(f"{problem} {variant}", ranks=pick([2, 3, 4, 6]), program=with_fake_gpus)
     assert spread["checksum"] == verified(f"{problem} --backend cpu")["checksum"]
@@ -306,8 +310,8 @@ def test_a_crashed_rank_ends_the_run(with_fake_gpus):
         ("stencil --size 4294967296x4294967296 --backend cpu", 2, "more than 2^50 cells"),
         ("stencil --size 1125899906842624x1 --fuse 12 --backend cpu", 0, "does not fit"),
         ("stencil --size 9x9x9x9", 0, "is not a grid"),
-        ("stencil --size 9x9x9 --fuse 4", 0, "only the sweeps of a 2-D grid"),
-        ("stencil --fuse 5", 2, "5 is not one of 1, 2, 4, 8, 12 or auto"),
+        ("stencil --size 9x9x9 --fuse 8", 0, "8 is not one of 1, 2, 4 or auto, which a 3-D grid"),
+        ("stencil --fuse 5", 2, "5 is not one of 1, 2, 4, 8, 12, 20 or auto"),
         ("stencil --size 9x9 --launch graph --backend cpu", 0, "a graph needs one rank"),
         ("reduce --op max --reproducible", 0, "the sum only"),
         ("reduce --elements 1e6 --memory-limit 1M --backend cpu", 0, "1.00 MiB is available"),

@@ -14,7 +14,7 @@ inline std::unique_ptr<backend::Device> open_gpu() {
     const auto path = module_directory() / "../../../lib/preheat" / name;
     void* module = dlopen(path.lexically_normal().c_str(), RTLD_NOW);
     if (module == nullptr) continue;
-    auto& driver = *reinterpret_cast<backend::Driver* (*)()>(dlsym(module, "preheat_driver_4"))();
+    auto& driver = *reinterpret_cast<backend::Driver* (*)()>(dlsym(module, "preheat_driver_5"))();
     try {
       std::ignore = driver.start();
     } catch (const std::runtime_error&) {

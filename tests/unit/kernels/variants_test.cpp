@@ -28,10 +28,14 @@ std::int64_t any_length(int max_bits) {
 
 bool any_truth() { return any_from(0, 1) == 1; }
 
-int any_depth() { return stencil::pass_depths[any_from(0, stencil::pass_depths.size() - 1)]; }
+int any_depth(bool is_3d) {
+  return *rc::gen::suchThat(rc::gen::elementOf(stencil::pass_depths), [=](int sweeps) {
+    return !is_3d || sweeps <= stencil::deepest_3d_pass;
+  });
+}
 
 stencil::StencilProblem any_problem(bool is_3d, int steps) {
-  const auto size = is_3d ? stencil::Extent{any_length(8), any_length(4), any_length(5)}
+  const auto size = is_3d ? stencil::Extent{any_length(8), any_length(7), any_length(5)}
                           : stencil::Extent{any_length(11), any_length(8), 1};
   return {size, is_3d ? 3 : 2, static_cast<std::uint32_t>(steps)};
 }
@@ -67,7 +71,7 @@ template <typename Real>
 void check_one_pass(backend::Device& device) {
   auto& kernels = backend::kernels_of<Real>(device).stencil;
   const bool is_3d = any_from(0, 2) == 0;
-  const int sweeps = is_3d ? 1 : any_depth();
+  const int sweeps = any_depth(is_3d);
   const auto problem = any_problem(is_3d, sweeps);
   stencil::Box box = problem.grid();
   for (int axis = 0; axis < 3; ++axis) {
@@ -80,7 +84,8 @@ void check_one_pass(backend::Device& device) {
   grid.restart();
   const auto shape = static_cast<int>(any_from(0, std::ssize(kernels.shapes(sweeps, is_3d)) - 1));
   grid.run_pass(box, 0,
-                {sweeps, shape, sweeps == 1 && any_truth(), problem.size[0], problem.size[1]});
+                {sweeps, shape, sweeps == 1 && any_truth(), problem.size[0], problem.size[1],
+                 problem.size[2]});
 
   // The box has changed, and nothing around it.
   const auto with_ring = problem.grid().grown(1, problem.axes);
@@ -112,7 +117,7 @@ void check_stencil(backend::Device& device) {
   v1::BenchRequest request;
   for (int axis = 0; axis < problem.axes; ++axis) request.add_size(problem.size[axis]);
   request.set_steps(problem.steps);
-  request.set_fused_sweeps(is_3d ? 1 : any_depth());
+  request.set_fused_sweeps(any_depth(is_3d));
   request.set_norm(any_truth());
   mpi::Team team;
   run::Allowance allowance;
