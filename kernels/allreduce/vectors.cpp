@@ -12,7 +12,16 @@ namespace {
 
 /// Long enough to hide the barrier before a sample and the wait after it.
 constexpr double sample_seconds = 0.02;
+/// The first all-reduce of a sample also waits for the last rank to start. As in nccl-tests, 20
+/// share that, unless they would take longer than this.
+constexpr double usual_iterations = 20;
+constexpr double long_sample_seconds = 0.1;
 constexpr double max_iterations = 10'000;
+
+double iterations_for(double seconds_each) {
+  const double least = std::clamp(long_sample_seconds / seconds_each, 2.0, usual_iterations);
+  return std::clamp(sample_seconds / seconds_each, least, max_iterations);
+}
 
 /// Says who is wrong, given how many elements of this rank's two vectors are.
 void explain(Measurement& measurement, const mpi::Team& team, std::uint64_t wrong_inputs,
@@ -86,8 +95,7 @@ Measurement Vectors::measure_as(mpi::Team& team, fabric::Fabric& fabric, std::ui
     if (iterations == 0) {
       time_each(1);  // It connects the ranks and registers the memory.
       const auto fitting = [&](double each) {
-        return static_cast<int>(
-            team.maximum(std::clamp(sample_seconds / each, 2.0, max_iterations)));
+        return static_cast<int>(team.maximum(iterations_for(each)));
       };
       // Two short iterations mostly measure the barrier before them, so that is only a first guess.
       iterations = fitting(time_each(2));
