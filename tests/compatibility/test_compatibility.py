@@ -35,13 +35,16 @@ LISTED = {
         ("health.proto", r"\bHUNG = ", "STUCK = ", 'changed name from "HUNG"'),
     ],
 )
-def test_the_released_api_can_only_grow(tmp_path, file, old, new, complaint):
+@pytest.mark.parametrize(
+    "api", sorted(Path(__file__).parent.glob("api/*")), ids=lambda api: api.name
+)
+def test_the_released_api_can_only_grow(tmp_path, api, file, old, new, complaint):
     proto = shutil.copytree(REPOSITORY / "proto", tmp_path / "proto")
     changed = proto / "preheat/v1" / file
     text, changes = re.subn(old, new, changed.read_text(), count=1, flags=re.S)
     assert changes == 1
     changed.write_text(text)
-    command = [need("buf"), "breaking", proto, "--against", Path(__file__).parent / "api.binpb.gz"]
+    command = [need("buf"), "breaking", proto, "--against", api]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     assert done.returncode == (100 if complaint else 0), done.stdout + done.stderr
     assert complaint in done.stdout
