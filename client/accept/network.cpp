@@ -238,14 +238,17 @@ void skip_unless_schedulable(NodeRecord& record, const NodeState& state, bool ha
     record.skip_from(Acceptance::LINKS, reason, remedy);
   };
   const auto described = "its state in Slurm is " + state.state;
+  const bool is_reserved = state.has("reserved") || state.has("maintenance");
   if (state.state.empty()) {
     skip("Slurm does not know the node", "add it to Slurm, or give --launcher mpirun");
   } else if (state.is_out() || state.is_in_transition()) {
     skip(described, "resume it in a reservation and give --reservation, or give --launcher mpirun");
   } else if (state.has("allocated") || state.has("mixed")) {
     skip(described, "reserve it, wait until it is idle, and give --reservation");
-  } else if (!has_reservation && (state.has("reserved") || state.has("maintenance"))) {
+  } else if (!has_reservation && is_reserved) {
     skip(described, "give --reservation");
+  } else if (has_reservation && !is_reserved) {
+    skip("it is in no reservation", "add it to the one that --reservation names");
   }
 }
 

@@ -58,7 +58,7 @@ void count_gpus_against_slurm(std::span<NodeRecord> records) {
     auto known = list_slurm_nodes(after(30s));
     for (auto& record : records) record.add_gres_count(known[slurm_name_of(record)].gpus);
   } catch (const Error& error) {
-    print_notice(fmt::format("{}; the links and the all-reduce will need Slurm", error.what()));
+    print_notice(fmt::format("{}; the GPUs are not counted against Slurm's GRES", error.what()));
   }
 }
 
@@ -142,7 +142,7 @@ int accept_nodes(AcceptArguments& arguments) {
 
   read_statuses(records, arguments.fleet);
   require_usable_basis(records, criteria);
-  if (arguments.multi_node.uses_slurm()) count_gpus_against_slurm(records);
+  if (slurm_is_installed()) count_gpus_against_slurm(records);
   warn_of_skipped_parts(records, arguments.multi_node);
   burn_in(records, arguments.fleet, arguments.duration, criteria);
   run_network_parts(records, arguments);
@@ -194,6 +194,7 @@ std::vector<Command::Option> accept_options(AcceptArguments& arguments) {
   // The launcher has options that select nodes too, but the fleet's do that here.
   for (auto& option : arguments.multi_node.with_options({})) {
     if (std::ranges::count(options, option.names, &Command::Option::names) > 0) continue;
+    if (option.names == "--wait") option.help = "How long to wait for the nodes. Default: 5min";
     options.push_back(std::move(option));
   }
   // All nodes burn in at once.

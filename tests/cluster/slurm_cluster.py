@@ -321,6 +321,18 @@ class Cluster:
         draft.rename(draft.with_suffix(".txt"))
         self.on(node, "preheat", "status")
 
+    def for_mpirun(self):
+        """The environment in which mpirun reaches the nodes, which have no sshd."""
+        agent = self.directory / "work/enter"
+        enter = f'nsenter --target "$(cat {self.directory}/$host/holder)" --net --uts --mount'
+        agent.write_text(f'#!/bin/sh\nhost=$1\nshift\nexec {enter} sh -c "$*"\n')
+        agent.chmod(0o755)
+        return {
+            "OMPI_MCA_plm_rsh_agent": agent,
+            "PRTE_MCA_plm_ssh_agent": agent,
+            "OMPI_MCA_btl_tcp_if_include": "eth0",  # Debian 14 would use only the loopback.
+        }
+
     def wait_until_idle(self):
         wait_for(
             lambda: [state for state, _ in self.states().values()] == ["idle"] * len(self.nodes), 60

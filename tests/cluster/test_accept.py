@@ -49,8 +49,8 @@ def steady_network(cluster, **slower):
         yield
 
 
-def accept(cluster, *words, status, duration=0):
-    result = cluster.json("ctl", *ACCEPT, duration, *words, status=status, timeout=900)
+def accept(cluster, *words, status, duration=0, **how):
+    result = cluster.json("ctl", *ACCEPT, duration, *words, status=status, timeout=900, **how)
     return {node["name"]: node for node in result["nodes"]}
 
 
@@ -102,6 +102,32 @@ def test_a_saved_result_or_references_judge_too_few_nodes_to_judge_each_other(cl
     saved.write_text(saved.read_text().replace("H100", "H200"))
     done = cluster.on("ctl", "preheat", "accept", "-w", ALL, "--against", saved, status=2)
     assert "other hardware" in only_line(done, 2)
+
+
+@pytest.mark.long
+def test_mpirun_tests_the_network_of_a_drained_node(cluster):
+    with steady_network(cluster), drained(cluster, "n1"):
+        words = ["-w", "n[1-3]", "--launcher", "mpirun"]
+        nodes = accept(cluster, *words, status=0, env=cluster.for_mpirun())
+    assert outcomes(nodes) == ["ACCEPTED"] * 3
+
+
+@pytest.mark.long
+@pytest.mark.usefixtures("pmix")
+def test_reserved_nodes_are_accepted_within_their_reservation(cluster):
+    terms = ["ReservationName=new", "Nodes=n[1-3]", "Users=root", "StartTime=now"]
+    terms += ["Duration=UNLIMITED", "Flags=MAINT,IGNORE_JOBS"]
+    cluster.on("ctl", "scontrol", "create", "reservation", *terms)
+    try:
+        wait_for(lambda: "reserved" in cluster.full_state("n1")[0], 60)
+        with steady_network(cluster):
+            nodes = accept(cluster, "-w", ALL, "--reservation", "new", status=3)
+    finally:
+        wait_for(lambda: not cluster.on("ctl", "squeue", "--noheader").stdout, 60)
+        cluster.on("ctl", "scontrol", "delete", "ReservationName=new")
+        cluster.wait_until_idle()
+    assert outcomes(nodes) == ["ACCEPTED"] * 3 + ["INCOMPLETE"]
+    assert nodes["n4"]["skipped"][0]["reason"] == "it is in no reservation"
 
 
 @pytest.mark.long

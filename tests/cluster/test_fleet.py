@@ -157,14 +157,8 @@ def test_a_users_own_srun_reaches_each_nodes_history(cluster):
 
 
 def test_mpirun_needs_no_slurm(cluster):
-    agent = cluster.directory / "work/enter"
-    enter = f'nsenter --target "$(cat {cluster.directory}/$host/holder)" --net --uts --mount'
-    agent.write_text(f'#!/bin/sh\nhost=$1\nshift\nexec {enter} sh -c "$*"\n')
-    agent.chmod(0o755)
     words = ["bench", *SMALL, "-w", "n[3-4]", "--ranks", 2, "--launcher", "mpirun"]
-    settings = {"OMPI_MCA_plm_rsh_agent": agent, "PRTE_MCA_plm_ssh_agent": agent}
-    settings["OMPI_MCA_btl_tcp_if_include"] = "eth0"  # Debian 14 would use only the loopback.
-    result = cluster.json("ctl", *words, env=settings, status=None)
+    result = cluster.json("ctl", *words, env=cluster.for_mpirun(), status=None)
     assert [rank["host"] for rank in result["rank_reports"]] == ["n3", "n3", "n4", "n4"]
     assert latest(cluster, "reduce")["n4"]["checksum"] == result["checksum"]
 

@@ -146,6 +146,7 @@ TEST(Network, RunsOnlyWhereSlurmWouldStartIt) {
   };
   EXPECT_TRUE(may_run("idle"));
   EXPECT_TRUE(may_run("idle+maintenance+reserved", true));
+  EXPECT_FALSE(may_run("idle", true));
   for (const auto* state : {"", "idle+drain", "down", "mixed", "allocated", "idle+reserved"}) {
     EXPECT_FALSE(may_run(state)) << state;
   }
