@@ -17,7 +17,9 @@ template <typename Real>
 using ExactChunk = ChunkShape<Real, 512, 4>;
 
 constexpr std::array<SweepShape, 4> flat_shapes{{{64, 4}, {128, 1}, {256, 1}, {64, 8}}};
-constexpr std::array<SweepShape, 4> deep_shapes{{{32, 8, 8}, {32, 8, 4}, {64, 4, 4}, {64, 4, 16}}};
+/// The larger a plane is, the fewer a block may walk: the next block reads the last two again, and
+/// they must still be in the L2 cache.
+constexpr std::array<SweepShape, 4> deep_shapes{{{32, 8, 4}, {32, 4, 2}, {64, 4, 2}, {32, 8, 8}}};
 
 /// A long walk repeats few rows or planes, but a small grid needs short ones to fill the GPU.
 constexpr std::array<int, 5> fused_strip_rows{384, 192, 64, 24, 8};
