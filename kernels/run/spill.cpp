@@ -20,9 +20,11 @@ SpillPlan plan_spill(const Buffers& buffers, const Allowance& allowance) {
   if (!allowance.may_spill || plan.need.device_bytes <= allowance.device_bytes) return plan;
 
   const auto budget = allowance.device_bytes / buffers.count;
+  // A halo is uploaded with every chunk, so it should be a small part of one.
+  const auto wanted_bytes = std::max(chunk_bytes, saturating_multiply(buffers.extra_bytes, 4));
   // The windows take a quarter at most, unless one unit is more than that.
   plan.chunk_units = std::clamp<std::uint64_t>(
-      std::min(chunk_bytes, budget / 8) / buffers.unit_bytes, 1, buffers.units);
+      std::min(wanted_bytes, budget / 8) / buffers.unit_bytes, 1, buffers.units);
   const auto window_bytes = saturating_multiply(buffers.bytes_of(plan.chunk_units), 2);
   const auto taken = saturating_add(window_bytes, buffers.extra_bytes);
   plan.resident_units = (budget - std::min(budget, taken)) / buffers.unit_bytes;

@@ -100,6 +100,12 @@ TEST(Spill, KeepsMostOfTheAllowanceResidentAndNeverExceedsIt) {
   }));
 }
 
+TEST(Spill, AChunkIsSeveralTimesItsHalo) {
+  constexpr std::uint64_t plane_bytes = 16 << 20;
+  const run::Buffers grid{4096, plane_bytes, 8 * plane_bytes, 2};
+  EXPECT_EQ(run::plan_spill(grid, {std::uint64_t{64} << 30, true}).chunk_units, 32);
+}
+
 TEST(Limit, TheHighestFloorIsTheBound) {
   const auto limit = run::limit_of({.memory = Seconds(2), .network = Seconds(3)}, Seconds(4));
   EXPECT_EQ(limit.bound(), v1::Limit::NETWORK);
