@@ -122,8 +122,9 @@ class Stencil final : public run::Workload {
     for (const auto& [sweeps, count] : schedule()) {
       const int norm_instructions = request_.norm() && sweeps == 1 ? 2 : 0;
       cost.memory_bytes += 2.0 * sizeof(Real) * cells * count;
-      cost.instructions +=
-          cells * count * (sweeps * (2 * problem_.axes - 1) + 1 + norm_instructions);
+      // Fused 2-D sweeps share one multiplication.
+      const int instructions = problem_.axes == 3 ? 6 * sweeps : 3 * sweeps + 1;
+      cost.instructions += cells * count * (instructions + norm_instructions);
       cost.launches += static_cast<double>(solver_.launches_in_pass(sweeps)) * count;
       cost.uploaded_bytes += static_cast<double>(uploaded) * count;
       cost.downloaded_bytes += static_cast<double>(downloaded) * count;
