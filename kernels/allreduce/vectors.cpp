@@ -12,8 +12,8 @@ namespace {
 
 /// Long enough to hide the barrier before a sample and the wait after it.
 constexpr double sample_seconds = 0.02;
-/// The first all-reduce of a sample also waits for the last rank to start. As in nccl-tests, 20
-/// share that, unless they would take longer than this.
+/// The first all-reduce of a sample also waits for the last rank to start. So a sample has 20, as
+/// in nccl-tests, unless they would take longer than `long_sample_seconds`.
 constexpr double usual_iterations = 20;
 constexpr double long_sample_seconds = 0.1;
 constexpr double max_iterations = 10'000;

@@ -90,7 +90,8 @@ class GroupMover {
     }
   }
 
-  /// The stages leave out each sweep's division by four. It changes no digit, so one will do.
+  /// The stages leave out each sweep's division by four. Dividing by a power of two is exact, so
+  /// one division here replaces them all.
   template <bool at_edge>
   __device__ void store(RowGroup<Shape>& group, int first_row) const {
     constexpr Real scale = Real{1} / static_cast<Real>(std::int64_t{1} << 2 * Shape::sweeps);

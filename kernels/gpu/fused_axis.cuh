@@ -9,8 +9,8 @@ namespace preheat::kernels::gpu {
 template <int sweeps>
 class FusedAxis {
  public:
-  /// Cuts the tile's `length` cells into parts, and takes the one that `block` names. It leaves in
-  /// `block` the digits for the next axes. The tile starts at `first_in_grid`.
+  /// Cuts the tile's `length` cells into parts, and takes the one that `block` names. It then
+  /// divides `block` by the number of parts, for the next axis. The tile starts at `first_in_grid`.
   __device__ FusedAxis(unsigned& block, int part_length, std::int64_t length,
                        std::int64_t first_in_grid, std::int64_t grid_length) {
     const auto parts = static_cast<unsigned>(divide_up(length, part_length));

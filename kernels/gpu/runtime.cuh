@@ -10,7 +10,7 @@
 #include <hip/hip_runtime.h>
 /// The runtime's name for something that the two spell alike: GPU(Malloc).
 #define GPU(name) hip##name
-/// A block's threads, and how many blocks must fit in a compute unit, which is only a hint.
+/// A block's threads. CUDA also limits the registers so that `resident` blocks fit in an SM.
 #define GPU_BLOCK_BOUNDS(threads, resident) __launch_bounds__(threads)
 #else
 #include <cuda_runtime.h>
@@ -119,6 +119,7 @@ __device__ Real rounded_product(Real left, Real right) {
 }
 
 __device__ inline void store_full(uint4* to, uint4 bits) { *to = bits; }
+__device__ inline void store_streaming(uint4* to, uint4 bits) { *to = bits; }
 __device__ inline uint4 load_read_only(const uint4* from) { return *from; }
 
 /// Counts up to `last`, and then from 0 again. Whoever counts later sees this thread's stores.
@@ -198,6 +199,8 @@ __device__ inline double rounded_product(double left, double right) {
 }
 
 __device__ inline void store_full(uint4* to, uint4 bits) { __stwb(to, bits); }
+/// The line is the first to leave the caches.
+__device__ inline void store_streaming(uint4* to, uint4 bits) { __stcs(to, bits); }
 __device__ inline uint4 load_read_only(const uint4* from) { return __ldg(from); }
 
 __device__ inline unsigned count_in_order(unsigned* counter, unsigned last) {
@@ -244,14 +247,20 @@ struct alignas(16) Pack {
   }
 
   /// Assigning the struct would let nvcc store it value by value.
+  template <bool is_streaming = false>
   __device__ void store(Real* to) const {
     uint4 bits;
     __builtin_memcpy(&bits, values, sizeof bits);
-    store_full(reinterpret_cast<uint4*>(to), bits);
+    if constexpr (is_streaming) {
+      store_streaming(reinterpret_cast<uint4*>(to), bits);
+    } else {
+      store_full(reinterpret_cast<uint4*>(to), bits);
+    }
   }
 
+  template <bool is_streaming = false>
   __device__ void store_first(int count, Real* to) const {
-    if (count == size) return store(to);
+    if (count == size) return store<is_streaming>(to);
 #pragma unroll
     for (int index = 0; index < size - 1; ++index) {
       if (index < count) to[index] = values[index];

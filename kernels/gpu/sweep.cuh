@@ -16,6 +16,8 @@ struct SweepShape {
   int across;
   int down;
   int planes = 1;
+  /// In 3-D: whether stores leave the L2 cache to the planes that will be read again.
+  bool is_streaming = false;
 };
 
 constexpr int max_sweep_threads = 512;
@@ -130,7 +132,7 @@ __global__ void __launch_bounds__(max_sweep_threads)
 
 /// A thread walks one pack through a few planes, with the plane before and its own in registers.
 /// The rows above and below were loaded by its neighbours one step earlier.
-template <bool with_norm, typename Real>
+template <bool with_norm, bool is_streaming, typename Real>
 __global__ void __launch_bounds__(max_sweep_threads)
     sweep_3d_kernel(const Real* __restrict__ from, Real* __restrict__ to, backend::Tile<Real> tile,
                     int block_planes, double* norm) {
@@ -161,12 +163,18 @@ __global__ void __launch_bounds__(max_sweep_threads)
                     below.values[index], front.values[index], back.values[index]);
         if (index < columns) changes.note(centre.values[index], means.values[index]);
       }
-      means.store_first(columns, to + cell);
+      means.template store_first<is_streaming>(columns, to + cell);
       front = centre;
       centre = back;
     }
   }
   changes.add_to(norm);
+}
+
+template <bool is_streaming, typename Real>
+auto sweep_3d_kernel_for(bool with_norm) {
+  return with_norm ? sweep_3d_kernel<true, is_streaming, Real>
+                   : sweep_3d_kernel<false, is_streaming, Real>;
 }
 
 /// A launch is at most this many blocks high or deep.
@@ -193,7 +201,8 @@ void launch_sweep(const backend::Tile<Real>& from, Real* to, SweepShape shape, d
                         static_cast<unsigned>(divide_up(part.height, block_rows)),
                         static_cast<unsigned>(divide_up(part.depth, shape.planes)));
       if (from.is_3d()) {
-        const auto kernel = norm ? sweep_3d_kernel<true, Real> : sweep_3d_kernel<false, Real>;
+        const auto kernel = shape.is_streaming ? sweep_3d_kernel_for<true, Real>(norm)
+                                               : sweep_3d_kernel_for<false, Real>(norm);
         kernel<<<blocks, threads, 0, stream>>>(part.cells, target, part, shape.planes, norm);
       } else {
         const auto kernel = norm ? sweep_2d_kernel<true, Real> : sweep_2d_kernel<false, Real>;

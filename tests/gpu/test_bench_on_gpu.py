@@ -111,7 +111,7 @@ def test_the_uuid_is_nvidias(probe):
         ("racecheck", "reduce --elements 100003 --reproducible"),
         *(
             (tool, f"stencil --size {problem} --norm --launch stream")
-            for tool in ("memcheck", "racecheck", "synccheck")
+            for tool in ("memcheck", "synccheck")
             for problem in ("701x131 --steps 35 --fuse 20", "131x127x19 --steps 7 --fuse 4")
         ),
         ("initcheck", "stencil --size 67x33x19 --steps 3 --norm"),
@@ -125,12 +125,18 @@ def test_compute_sanitizer_finds_nothing(probe, tool, problem):
     assert done.returncode == 0, done.stdout
 
 
-def test_compute_sanitizer_finds_nothing_in_any_variant(probe):
+@pytest.mark.parametrize(
+    ("tool", "tests", "cases"),
+    # racecheck needs minutes for a whole stencil's tuning, so it gets single passes.
+    [("memcheck", "*", 15), ("racecheck", "*EveryPass*", 100)],
+)
+def test_compute_sanitizer_finds_nothing_in_any_variant(probe, tool, tests, cases):
     if probe["request"]["backend"] != "CUDA" or not shutil.which("compute-sanitizer"):
         pytest.skip("no compute-sanitizer")
-    command = ["compute-sanitizer", "--error-exitcode", "9", BUILD / "tests/bin/kernels_tests"]
-    environment = os.environ | {"RC_PARAMS": "max_success=15"}
-    subprocess.run([*command, "--gtest_filter=*/gpu"], env=environment, timeout=300, check=True)
+    command = ["compute-sanitizer", "--tool", tool, "--error-exitcode", "9"]
+    command += [BUILD / "tests/bin/kernels_tests", f"--gtest_filter={tests}/gpu"]
+    environment = os.environ | {"RC_PARAMS": f"max_success={cases}"}
+    subprocess.run(command, env=environment, timeout=300, check=True)
 
 
 @pytest.mark.parametrize("tool", ["memcheck", "racecheck", "synccheck", "initcheck"])
