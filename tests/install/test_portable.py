@@ -34,6 +34,12 @@ def packaged(pattern):
     return file
 
 
+def documented(start):
+    """The commands of the installation guide that start with these words."""
+    guide = (REPOSITORY / "docs/install.md").read_text()
+    return re.search(f"```sh\n({start}.*?)```", guide, re.S)[1]
+
+
 def readelf(option, file):
     return subprocess.check_output(["readelf", "--wide", option, file], text=True)
 
@@ -139,9 +145,7 @@ def test_the_tarball_gives_caches_and_checks_without_mpi(oldest):
     oldest.share("preheat.tar.gz", packaged("*.tar.gz").read_bytes())
     oldest.run("rm /usr/bin/mpirun /usr/lib/x86_64-linux-gnu/libmpi.so*")
     oldest.write("/etc/preheat/preheat.toml", NOTES_TOOL)
-    manual = (REPOSITORY / "docs/install.md").read_text()
-    commands = re.search(r"```sh\n(tar -C /opt.*?)```", manual, re.S)[1]
-    oldest.run(re.sub(r"preheat-\S+\.tar\.gz", "/mnt/preheat.tar.gz", commands))
+    oldest.run(re.sub(r"preheat-\S+\.tar\.gz", "/mnt/preheat.tar.gz", documented("tar -C /opt")))
     assert "/opt/preheat/bin" in oldest.output("cat /opt/preheat/etc/preheat/slurm/prolog")
 
     # As in a job whose conda environment has another release of a library.
@@ -153,6 +157,10 @@ def test_the_tarball_gives_caches_and_checks_without_mpi(oldest):
     assert oldest.json(f"{preheat} bench reduce --elements 999")["verified"]
     assert "mpirun" in oldest.run(f"{preheat} bench reduce --ranks 2", status=3).stderr
     assert "absl::" not in oldest.output("journalctl -u preheatd"), "gRPC logs each call's end"
+
+    oldest.run(documented("systemctl stop preheatd"))
+    assert oldest.output("pgrep preheat", status=1) == ""
+    assert oldest.output("find /etc/systemd -name 'preheat*'") == ""
 
 
 def test_the_ansible_role_installs_the_rpm_once(workspace):
