@@ -1,15 +1,8 @@
 """TLS certificates for tests, made with the commands that the manual gives."""
 
-import re
 import subprocess
 
-from harness import REPOSITORY, need
-
-
-def code_blocks(page, heading, language):
-    text = (REPOSITORY / "docs" / page).read_text()
-    section = re.split(r"^##+ ", text.partition(f"# {heading}\n")[2], flags=re.M)[0]
-    return re.findall(rf"^```{language}\n(.*?)^```", section, re.M | re.S)
+from harness import code_blocks, need
 
 
 def replaced(text, changes):

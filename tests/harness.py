@@ -98,6 +98,12 @@ def plain_environment(**more):
     return {name: os.environ[name] for name in kept if name in os.environ} | more
 
 
+def code_blocks(page, heading, language):
+    text = (REPOSITORY / "docs" / page).read_text()
+    section = re.split(r"^##+ ", text.partition(f"# {heading}\n")[2], flags=re.M)[0]
+    return re.findall(rf"^```{language}\n(.*?)^```", section, re.M | re.S)
+
+
 def only_line(done, status):
     assert (done.returncode, done.stdout) == (status, ""), done.stderr
     lines = done.stderr.splitlines()

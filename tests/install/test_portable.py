@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import NOTES_TOOL, REPOSITORY, counts, from_run_platforms, need
+from harness import NOTES_TOOL, REPOSITORY, code_blocks, counts, from_run_platforms, need
 from install.operations import roll_out, running_job, start_slurm
 from systemd_machine import Machine
 
@@ -32,12 +32,6 @@ Provides: system-release, system-release(releasever) = 8
 def packaged(pattern):
     (file,) = from_run_platforms("PREHEAT_PACKAGES").glob(pattern)
     return file
-
-
-def documented(start):
-    """The commands of the installation guide that start with these words."""
-    guide = (REPOSITORY / "docs/install.md").read_text()
-    return re.search(f"```sh\n({start}.*?)```", guide, re.S)[1]
 
 
 def readelf(option, file):
@@ -145,7 +139,8 @@ def test_the_tarball_gives_caches_and_checks_without_mpi(oldest):
     oldest.share("preheat.tar.gz", packaged("*.tar.gz").read_bytes())
     oldest.run("rm /usr/bin/mpirun /usr/lib/x86_64-linux-gnu/libmpi.so*")
     oldest.write("/etc/preheat/preheat.toml", NOTES_TOOL)
-    oldest.run(re.sub(r"preheat-\S+\.tar\.gz", "/mnt/preheat.tar.gz", documented("tar -C /opt")))
+    _, install = code_blocks("install.md", "The packages", "sh")
+    oldest.run(re.sub(r"preheat-\S+\.tar\.gz", "/mnt/preheat.tar.gz", install))
     assert "/opt/preheat/bin" in oldest.output("cat /opt/preheat/etc/preheat/slurm/prolog")
 
     # As in a job whose conda environment has another release of a library.
@@ -158,7 +153,8 @@ def test_the_tarball_gives_caches_and_checks_without_mpi(oldest):
     assert "mpirun" in oldest.run(f"{preheat} bench reduce --ranks 2", status=3).stderr
     assert "absl::" not in oldest.output("journalctl -u preheatd"), "gRPC logs each call's end"
 
-    oldest.run(documented("systemctl stop preheatd"))
+    _, remove = code_blocks("install.md", "Upgrade and removal", "sh")
+    oldest.run(remove)
     assert oldest.output("pgrep preheat", status=1) == ""
     assert oldest.output("find /etc/systemd -name 'preheat*'") == ""
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 import tomllib
 
-from harness import BUILD, REPOSITORY, counts, need, open_directory, plain_environment
+from harness import BUILD, REPOSITORY, code_blocks, counts, need, open_directory, plain_environment
 
 MANUALS = {"preheat": 1, "preheat-bench": 1, "preheatd": 8}
 
@@ -85,8 +85,7 @@ def test_the_units_and_the_fstab_name_the_prefix(prefix):
 def test_the_spank_plugin_builds_with_the_documented_line_and_names_the_prefix(prefix, workspace):
     if not Path("/usr/include/slurm/spank.h").exists():
         pytest.skip("needs Slurm's headers")
-    manual = (REPOSITORY / "docs/containers.md").read_text()
-    *words, _, source = re.search(r"^cc .*", manual, re.M)[0].split()
+    *words, _, source = code_blocks("containers.md", "Install", "sh")[0].split()
     run(*words, workspace / "plugin.so", prefix / source.removeprefix("/usr/"))
     assert f"{prefix}/bin/preheat-task-prolog\0".encode() in (workspace / "plugin.so").read_bytes()
 

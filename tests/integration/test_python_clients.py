@@ -7,9 +7,9 @@ import subprocess
 
 import pytest
 
-from certificates import ClientAuthority, code_blocks, replaced, tls_config
+from certificates import ClientAuthority, replaced, tls_config
 from fleet_harness import Munged, fleet_port
-from harness import REPOSITORY, need, plain_environment, python_with
+from harness import REPOSITORY, code_blocks, need, plain_environment, python_with
 
 
 @pytest.fixture(scope="module")
