@@ -63,12 +63,15 @@ def output_of(cluster, job):
 
 
 def record(cluster, node, job, *, finished=True):
+    def is_ready(each):
+        # The epilog sets finished_at first, and then asks the cache agent for the activity.
+        is_whole = not finished or "activity" in each or each.get("unmanaged_reason")
+        return ("finished_at" in each) == finished and is_whole
+
     def look():
         done = cluster.on(node, "preheat", "job", job, "--json", status=None)
         records = json.loads(done.stdout)["nodes"] if done.stdout else []
-        return [
-            each for each in records if each["node"] == node and ("finished_at" in each) == finished
-        ]
+        return [each for each in records if each["node"] == node and is_ready(each)]
 
     return wait_for(look)[0]
 
